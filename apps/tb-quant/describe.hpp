@@ -1,0 +1,16 @@
+// Tensors and models in words, for tables and JSON.
+#pragma once
+
+#include "json_output.hpp"
+
+namespace tbq {
+
+std::string shape_text(const Tensor& tensor);
+// "128", "row, asymmetric", ...; "-" if it is not quantized.
+std::string grouping_text(const Tensor& tensor);
+OrderedJson tensor_json(const Tensor& tensor);
+
+// Indexes into model.tensors. A .tbm has its own order; a checkpoint's is by name and layer number.
+std::vector<size_t> model_order(const Model& model);
+
+}  // namespace tbq

@@ -1,0 +1,35 @@
+// Lines for standard output, written by a thread of their own so that a slow reader delays nobody.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "json_output.hpp"
+
+namespace tbq {
+
+class EventStream {
+ public:
+  EventStream();
+  EventStream(const EventStream&) = delete;
+  EventStream& operator=(const EventStream&) = delete;
+  // Waits for the reader to take the rest, unless the process is interrupted.
+  ~EventStream();
+
+  void send(std::string_view event, const OrderedJson& fields);
+  // Whether the reader has taken everything so far.
+  bool is_drained();
+
+ private:
+  void write_until_stopped(const std::stop_token& stop);
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::string pending_;
+  bool writing_ = false;
+  std::jthread writer_;
+};
+
+}  // namespace tbq

@@ -1,0 +1,61 @@
+#include "side_files.hpp"
+
+#include <fstream>
+
+#include "base/text.hpp"
+#include "formats/checkpoint/folder.hpp"
+#include "formats/signature.hpp"
+#include "io/paths.hpp"
+#include "io/staged_output.hpp"
+
+namespace tbq {
+namespace {
+
+// Such as /dev/stdout, which must be written to, not replaced.
+bool is_stream(const fs::path& path) {
+  const std::optional<Stamp> stamp = stamp_of(path);
+  const std::string name = path.lexically_normal();
+  return stamp && !stamp->is_folder && (!stamp->is_regular || name.starts_with("/dev/std") || name.starts_with("/dev/fd/"));
+}
+
+bool is_part_of_a_model(const fs::path& path) {
+  const std::string extension = lower_case(path.extension().native());
+  if (extension == ".tbm" || extension == ".safetensors") return true;
+  const std::optional<Stamp> stamp = stamp_of(path);
+  if (!stamp || stamp->size == 0) return false;
+  const std::string name = path.filename();
+  if (name == kConfigName || name == kShardIndexName || name.starts_with("tokenizer")) return true;
+  return read_signature(InputFile(path)) != Signature::Unknown;
+}
+
+void require_safe(const fs::path& path, const Arguments& arguments) {
+  if (path.empty() || is_stream(path)) return;
+  const fs::path resolved = resolve(path);
+  if (fs::is_directory(resolved)) fail(path, "it is a folder", "name a file");
+  const bool is_batch = arguments.command == Command::Batch;
+  const bool in_output = is_or_contains(resolve(arguments.output), resolved);
+  if (is_part_of_a_model(path) || (in_output && !is_batch)) {
+    fail(path, "a report or log here would overwrite a model or lie inside one", "choose another name");
+  }
+  if (!in_output && !fs::is_directory(resolved.parent_path())) {
+    fail(path, "its folder does not exist", "create the folder or choose another name");
+  }
+}
+
+}  // namespace
+
+void require_safe_side_files(const Arguments& arguments) {
+  for (const std::string& path : {arguments.report, arguments.html, arguments.log_file}) require_safe(path, arguments);
+}
+
+void write_side_file(const fs::path& path, std::string_view content, Sync sync) {
+  if (is_stream(path)) {
+    if (!(std::ofstream(path, std::ios::app) << content << std::flush)) fail_system(path, "write it");
+    return;
+  }
+  const fs::path target = resolve(path);
+  create_folders(target.parent_path());
+  write_whole_file(target, content, sync);
+}
+
+}  // namespace tbq

@@ -1,0 +1,33 @@
+# One static library per folder. Each may use only what it is linked to here.
+function(tbq_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(tbq_${name} STATIC ${sources})
+  target_include_directories(tbq_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(tbq_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+tbq_library(base PUBLIC fmt::fmt PRIVATE PkgConfig::xxhash)
+tbq_library(kernels PUBLIC tbq_base PRIVATE PkgConfig::hwy)
+tbq_library(io PUBLIC tbq_base)
+tbq_library(formats PUBLIC tbq_io nlohmann_json::nlohmann_json PRIVATE PkgConfig::re2)
+tbq_library(plan PUBLIC tbq_formats PRIVATE PkgConfig::re2)
+tbq_library(engine PUBLIC tbq_plan tbq_kernels PRIVATE TBB::tbb Threads::Threads)
+tbq_library(batch PUBLIC tbq_engine)
+
+target_compile_definitions(
+  tbq_base
+  PUBLIC TBQ_VERSION="${PROJECT_VERSION}"
+  PRIVATE $<$<BOOL:${TBQ_XXHASH_DISPATCH}>:TBQ_XXHASH_DISPATCH>)
+
+# Shared, so that a program that uses it needs none of the development packages above.
+add_library(tbquant SHARED api/tbquant.cpp)
+add_library(tbquant::tbquant ALIAS tbquant)
+target_link_libraries(tbquant PRIVATE tbq_engine)
+target_compile_features(tbquant PUBLIC cxx_std_20)
+target_include_directories(
+  tbquant PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>
+                 $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(
+  tbquant PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION
+                     ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -1,0 +1,74 @@
+#include "tbquant/tbquant.hpp"
+
+#include <atomic>
+
+#include "engine/convert.hpp"
+
+namespace tbquant {
+namespace {
+
+// With one model, the engine's calls come one at a time.
+class Callbacks final : public tbq::Observer {
+ public:
+  Callbacks(const Options& options, Summary& summary) : options_(options), summary_(summary) {}
+
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+  void started(const tbq::Request& /*request*/, uint64_t bytes) override { progress_.total_bytes = bytes; }
+
+  void advanced(uint64_t bytes) override {
+    progress_.done_bytes += bytes;
+    try {
+      if (options_.on_progress && !failed_) options_.on_progress(progress_);
+    } catch (...) {
+      failure_ = std::current_exception();
+      failed_ = true;
+    }
+  }
+
+  void noted(tbq::Severity /*severity*/, std::string_view /*subject*/, std::string_view text) override {
+    summary_.notes.emplace_back(text);
+  }
+
+  bool is_cancelled() const override { return failed_ || options_.stop_token.stop_requested(); }
+
+ private:
+  const Options& options_;
+  Summary& summary_;
+  Progress progress_;
+  std::exception_ptr failure_;
+  std::atomic<bool> failed_ = false;
+};
+
+tbq::Outcome run(const tbq::Request& request, const Options& options, Callbacks& callbacks) {
+  try {
+    tbq::ConversionOptions conversion;
+    conversion.recipe = tbq::Recipe::parse({options.dtype, options.scheme, options.group_size, options.method, options.rules});
+    conversion.force = options.force;
+    conversion.sync = options.sync ? tbq::Sync::Yes : tbq::Sync::No;
+    conversion.limits = {options.threads, options.max_memory};
+    return tbq::convert_all({&request, 1}, conversion, callbacks).outcomes.front();
+  } catch (const tbq::Error& error) {
+    throw Error(error.what());
+  }
+}
+
+}  // namespace
+
+Summary convert(const std::filesystem::path& model, const std::filesystem::path& output, const Options& options) {
+  Summary summary;
+  Callbacks callbacks(options, summary);
+  const tbq::Outcome outcome = run({model, model, output}, options, callbacks);
+  callbacks.rethrow_failure();
+  if (outcome.status == tbq::Status::NotRun) throw Cancelled("the conversion was cancelled");
+  if (outcome.status != tbq::Status::Converted) throw Error(outcome.message);
+  summary.quantized_tensors = outcome.totals.converted_tensors;
+  summary.kept_tensors = outcome.totals.kept_tensors;
+  summary.input_bytes = outcome.totals.input_bytes;
+  summary.output_bytes = outcome.totals.output_bytes;
+  return summary;
+}
+
+}  // namespace tbquant

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tbq {
+
+// Spells control characters, direction overrides and invalid UTF-8 as \xNN.
+std::string printable(std::string_view text);
+
+// A name from a file, printable, in quotes, and cut if it is absurdly long.
+std::string in_quotes(std::string_view name);
+
+std::string lower_case(std::string_view text);
+
+// "1.50 GiB"
+std::string human_size(uint64_t bytes);
+
+// "1 tensor", "2 tensors"
+std::string counted(uint64_t count, std::string_view noun);
+
+std::string hex16(uint64_t value);
+
+// The whole text as a number, or nothing.
+std::optional<uint64_t> parse_unsigned(std::string_view text, int base = 10);
+
+}  // namespace tbq

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace tbq {
+
+inline constexpr const char* kVersion = TBQ_VERSION;
+
+}  // namespace tbq

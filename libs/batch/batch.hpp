@@ -1,0 +1,30 @@
+// Every model under a folder, into a mirrored tree. See docs/batch.md.
+#pragma once
+
+#include "batch/records.hpp"
+#include "batch/shard.hpp"
+
+namespace tbq {
+
+class Batch {
+ public:
+  // Finds the models and checks the whole plan, whichever shard this is. Writes nothing.
+  Batch(const fs::path& source, const fs::path& output, Shard shard, ConversionOptions options, Observer& observer);
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+
+  // To be given to convert_all() or rehearse_all().
+  std::span<const Request> requests() const { return requests_; }
+  const ConversionOptions& options() const { return options_; }
+
+  // Creates the output folder, and clears it of dead runs' temporary files.
+  void prepare_output() const;
+
+ private:
+  fs::path output_;
+  ConversionOptions options_;
+  Records records_;
+  std::vector<Request> requests_;
+};
+
+}  // namespace tbq

@@ -1,0 +1,82 @@
+#include "batch/conflicts.hpp"
+
+#include <map>
+
+#include "batch/discovery.hpp"
+#include "io/paths.hpp"
+
+namespace tbq {
+namespace {
+
+using Identity = std::pair<uint64_t, uint64_t>;
+
+[[noreturn]] void fail_conflict(const Request& request, const std::string& problem) {
+  fail(request.output, "this output " + problem, "choose an output folder apart from the sources, without links in it", Cause::Conflict);
+}
+
+class Outputs {
+ public:
+  void add(const Request& request, const fs::path& resolved) {
+    const auto [place, is_new] = by_path_.emplace(resolved, &request);
+    if (!is_new) fail_conflict(request, "is also the output of " + place->second->name);
+    if (const auto stamp = stamp_of(resolved)) by_identity_[{stamp->device, stamp->inode}] = &request;
+  }
+
+  void require_side_by_side_in(const fs::path& root) const {
+    for (const auto& [path, request] : by_path_) {
+      if (!is_or_contains(root, path)) fail_conflict(*request, "leads out of the output folder, to " + path);
+      const Request* outer = holder_of(fs::path(path).parent_path());
+      if (outer != nullptr) fail_conflict(*outer, "contains the output of " + request->name);
+    }
+  }
+
+  void require_apart_from(const fs::path& input) const {
+    const Request* clash = holder_of(resolve(input));
+    if (const auto stamp = stamp_of(input); stamp && by_identity_.contains({stamp->device, stamp->inode})) {
+      clash = by_identity_.at({stamp->device, stamp->inode});
+    }
+    if (clash != nullptr) fail_conflict(*clash, "is or contains the input " + input.native());
+  }
+
+ private:
+  const Request* holder_of(fs::path path) const {
+    for (; path.has_relative_path(); path = path.parent_path()) {
+      if (const auto found = by_path_.find(path); found != by_path_.end()) return found->second;
+    }
+    return nullptr;
+  }
+
+  std::map<std::string, const Request*> by_path_;
+  std::map<Identity, const Request*> by_identity_;
+};
+
+// A path that cannot be examined is no conflict: its model will fail, alone.
+template <class Check>
+void unless_unreadable(const Check& check) {
+  try {
+    check();
+  } catch (const Error& error) {
+    if (error.cause() == Cause::Conflict) throw;
+  }
+}
+
+}  // namespace
+
+void require_no_conflicts(std::span<const Request> requests, const fs::path& output_folder) {
+  const fs::path root = resolve(output_folder);
+  Outputs outputs;
+  for (const Request& request : requests) {
+    unless_unreadable([&] { outputs.add(request, resolve(request.output)); });
+  }
+  for (const Request& request : requests) {
+    unless_unreadable([&] {
+      outputs.require_apart_from(request.model);
+      for (const SourceFile& file : files_of_model(request.model)) {
+        if (!file.name.empty()) outputs.require_apart_from(file.path);
+      }
+    });
+  }
+  outputs.require_side_by_side_in(root);
+}
+
+}  // namespace tbq

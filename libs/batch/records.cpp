@@ -1,0 +1,159 @@
+#include "batch/records.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <chrono>
+#include <fstream>
+#include <thread>
+
+#include "base/hash.hpp"
+#include "base/text.hpp"
+#include "base/version.hpp"
+#include "batch/discovery.hpp"
+#include "formats/checkpoint/folder.hpp"
+#include "formats/json.hpp"
+#include "io/paths.hpp"
+#include "io/staged_output.hpp"
+
+namespace tbq {
+
+// NOLINTNEXTLINE(readability-identifier-naming): the JSON library fixes the names.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, converted_tensors, kept_tensors, input_bytes, output_bytes,
+                                   weights, weight_bytes, kept_bytes)
+
+namespace {
+
+// Enough of an output's start to tell it, cut short, from another file in its place.
+constexpr uint64_t kHeadBytes = 64;
+
+std::string first_line(const char* path) {
+  std::string line;
+  std::getline(std::ifstream(path), line);
+  return line;
+}
+
+std::string fingerprint(std::string_view text) { return hex16(hash(bytes_of(text))); }
+
+// Without the device, which differs between the clients of one NFS server.
+std::string identity(const Stamp& stamp) {
+  return fmt::format("{} {} {} {}", stamp.inode, stamp.size, stamp.modified_ns, stamp.changed_ns);
+}
+
+std::string head_in_hex(const fs::path& path) {
+  const std::string head = InputFile(path).read_head(kHeadBytes);
+  return fmt::format("{:02x}", fmt::join(bytes_of(head), ""));
+}
+
+// Change times move in ticks, so a file that changed this tick could change again unseen.
+void wait_out_tick(const Stamp& stamp) {
+  using std::chrono::nanoseconds;
+  const bool whole_seconds = stamp.changed_ns % 1'000'000'000 == 0;
+  const nanoseconds tick = std::chrono::milliseconds(whole_seconds ? 2000 : 10);
+  const nanoseconds age = std::chrono::system_clock::now().time_since_epoch() - nanoseconds(stamp.changed_ns);
+  if (age >= nanoseconds(0) && age < tick) std::this_thread::sleep_for(tick - age);
+}
+
+std::string source_fingerprint(const fs::path& model) {
+  std::string state;
+  for (const SourceFile& file : files_of_model(model)) {
+    wait_out_tick(file.stamp);
+    state += file.name + '\0' + identity(file.stamp) + '\0';
+  }
+  return fingerprint(state);
+}
+
+std::string recipe_fingerprint(const Recipe& recipe, Format format) {
+  return fingerprint(kVersion + recipe_json(recipe.record_for(format)).dump());
+}
+
+Json read_or_empty(const fs::path& path) {
+  try {
+    if (!stamp_of(path)) return Json::object();
+    const InputFile file(path);
+    return read_object(file, 0, file.size(), "the record");
+  } catch (const Error&) {
+    return Json::object();
+  }
+}
+
+}  // namespace
+
+class Records::Record final : public History {
+ public:
+  Record(const Records& records, const Request& request)
+      : records_(records),
+        request_(request),
+        path_(records.folder_ / (fingerprint(request.name) + ".json")),
+        source_(source_fingerprint(request.model)),
+        recipe_(fs::is_directory(request.model) ? records.checkpoint_recipe_ : records.tbm_recipe_),
+        old_(read_or_empty(path_)) {}
+
+  std::optional<Totals> current() const override {
+    if (text_or_empty(old_, "source") != source_ || text_or_empty(old_, "recipe") != recipe_) return std::nullopt;
+    try {
+      // After a crash, an output that was never synced may have its size but not its bytes.
+      if (old_.at("synced") != true && old_.at("host") == records_.host_ && old_.at("boot") != records_.boot_) return std::nullopt;
+      if (old_.at("files").empty()) return std::nullopt;
+      for (const Json& file : old_.at("files")) {
+        const fs::path path = path_within(request_.output, file.at("name").get<std::string>());
+        if (!is_or_contains(request_.output.lexically_normal(), path.lexically_normal())) return std::nullopt;
+        const std::optional<Stamp> stamp = stamp_of(path);
+        if (!stamp || file.at("identity") != identity(*stamp)) return std::nullopt;
+      }
+      return old_.at("totals").get<Totals>();
+    } catch (const std::exception&) {
+      return std::nullopt;
+    }
+  }
+
+  bool owns(const std::string& name) const override {
+    try {
+      const Json& file = old_.at("files").at(fingerprint(name));
+      const fs::path path = path_within(request_.output, name);
+      const Stamp stamp = stamp_of(path).value();
+      if (file.at("identity") == identity(stamp)) return true;
+      // An inode proves nothing, since cp writes into the old one.
+      return stamp.size <= file.at("size").get<uint64_t>() && text_or_empty(file, "head").starts_with(head_in_hex(path));
+    } catch (const std::exception&) {
+      return false;
+    }
+  }
+
+  void record(const Plan& plan, std::span<const Stamp> stamps) override {
+    Json record = {{"model", printable(request_.name)}, {"source", source_},
+                   {"recipe", recipe_},        {"synced", records_.sync_ == Sync::Yes},
+                   {"host", records_.host_},            {"boot", records_.boot_},
+                   {"totals", plan.totals}};
+    for (size_t index = 0; index < stamps.size(); ++index) {
+      const std::string& name = plan.layout.files[index].name;
+      record["files"][fingerprint(name)] = {{"name", name},
+                                            {"size", stamps[index].size},
+                                            {"identity", identity(stamps[index])},
+                                            {"head", head_in_hex(path_within(request_.output, name))}};
+    }
+    write_whole_file(path_, record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n', Sync::No);
+  }
+
+ private:
+  const Records& records_;
+  const Request& request_;
+  fs::path path_;
+  std::string source_;
+  const std::string& recipe_;
+  Json old_;
+};
+
+Records::Records(const fs::path& output_folder, const Recipe& recipe, Sync sync)
+    : folder_(output_folder / kRecordFolderName),
+      tbm_recipe_(recipe_fingerprint(recipe, Format::Tbm)),
+      checkpoint_recipe_(recipe_fingerprint(recipe, Format::Checkpoint)),
+      sync_(sync),
+      host_(fingerprint(first_line("/proc/sys/kernel/hostname"))),
+      boot_(fingerprint(first_line("/proc/sys/kernel/random/boot_id"))) {}
+
+std::unique_ptr<History> Records::history_of(const Request& request) const {
+  return std::make_unique<Record>(*this, request);
+}
+
+}  // namespace tbq

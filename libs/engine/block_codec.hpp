@@ -1,0 +1,33 @@
+// Between a block's codes and grids in memory, and its bytes in a file.
+#pragma once
+
+#include "engine/piece.hpp"
+
+namespace tbq {
+
+class BlockCodec {
+ public:
+  // The tensor is quantized, and outlives the codec.
+  explicit BlockCodec(const Tensor& tensor);
+
+  void store_codes(Bytes codes, MutableBytes stored) const;
+  void store_scales(std::span<const Grid> grids, MutableBytes stored) const;
+  void store_zero_points(std::span<const Grid> grids, MutableBytes stored) const;
+
+  void load_codes(Bytes stored, MutableBytes codes) const;
+  void load_grids(Bytes scales, Bytes zero_points, std::span<Grid> grids) const;
+
+ private:
+  // Calls visit(first code, count, first byte) for each stretch without padding.
+  template <class Visit>
+  void for_each_stretch(size_t codes, const Visit& visit) const;
+  // Which bit a block's zero-point starts at.
+  size_t zero_point_bit(size_t group) const;
+
+  const Tensor& tensor_;
+  const Encoding& encoding_;
+  size_t per_word_;
+  size_t groups_per_row_;
+};
+
+}  // namespace tbq

@@ -1,0 +1,42 @@
+// Whether an output may take the place of what already has its name.
+#pragma once
+
+#include <functional>
+
+#include "formats/layout.hpp"
+
+namespace tbq {
+
+struct OverwriteRights {
+  bool force = false;
+  bool earlier_conversions = false;  // Of the same model; and empty files and folders.
+  // Whether a record shows that we wrote this file of the output. May be empty.
+  std::function<bool(const std::string& name)> owns;
+};
+
+class OverwriteGuard {
+ public:
+  // Throws if the target must stay. The model and layout must outlive the guard.
+  OverwriteGuard(fs::path target, const Model& source, const Layout& layout, OverwriteRights rights);
+
+  // What will be replaced, in words; empty if the name is free.
+  const std::string& replaced() const { return replaced_; }
+
+  // Throws if something that must stay has taken the name since.
+  void check_again();
+
+ private:
+  void check();
+  std::string judge(const Stamp& existing) const;
+  void require_not_input(const Stamp& existing) const;
+  std::vector<std::string> files_in_folder() const;
+
+  fs::path target_;
+  const Model& source_;
+  const Layout& layout_;
+  OverwriteRights rights_;
+  std::optional<Stamp> seen_;
+  std::string replaced_;
+};
+
+}  // namespace tbq

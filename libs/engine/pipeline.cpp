@@ -1,0 +1,302 @@
+//                 ┌──────────────── piece or lane handed back ─────────────────┐
+//                 ▼                                                            │
+//   opener ─► dispatcher ─► workers ─► lane's sequencer ─► lane's writer ──────┤
+//                 └───────► closer, or a thread that waits for the disk ───────┘
+//
+// The dispatcher is the limiter: it owns a fixed set of pieces, and cuts more work only when one
+// comes back. It alone touches the scheduling state, so that needs no lock. No exception leaves a
+// node, and a failed piece still travels the whole way, so no sequence ever has a gap.
+#include "engine/pipeline.hpp"
+
+#include <tbb/flow_graph.h>
+#include <tbb/global_control.h>
+#include <tbb/info.h>
+#include <tbb/task_arena.h>
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "base/stopwatch.hpp"
+
+namespace tbq {
+namespace {
+
+namespace flow = tbb::flow;
+
+// Serial stages go first, or they would wait behind the work that they feed.
+constexpr flow::node_priority_t kSerialPriority = 1;
+
+struct Lane;
+
+struct Parcel {
+  Piece piece;
+  Lane* lane = nullptr;
+  size_t sequence = 0;
+};
+
+// One open model and its ordered writer. Lanes are reused, and their sequence runs on.
+struct Lane {
+  template <class Write>
+  Lane(flow::graph& graph, Write write)
+      : sequencer(graph, [](const Parcel* parcel) { return parcel->sequence; }),
+        writer(graph, flow::serial, write, kSerialPriority) {
+    flow::make_edge(sequencer, writer);
+  }
+
+  flow::sequencer_node<Parcel*> sequencer;
+  flow::function_node<Parcel*> writer;
+  size_t index = 0;
+  std::unique_ptr<Job> job;
+  std::exception_ptr error;
+  std::atomic<bool> failed = false;
+  uint64_t cost_done = 0;
+  double finishing = 0;
+
+  // The dispatcher's.
+  enum class State { Opening, Feeding, AtBarrier, Draining } state = State::Opening;
+  size_t next_sequence = 0;
+  size_t in_flight = 0;
+
+  std::jthread syncer;
+};
+
+struct Event {
+  enum class Kind { Start, Opened, Returned, Closed } kind = Kind::Start;
+  Lane* lane = nullptr;
+  Parcel* parcel = nullptr;
+};
+
+class Pipeline {
+ public:
+  Pipeline(Workload& workload, const Resources& resources)
+      : workload_(workload),
+        resources_(resources),
+        workspaces_(resources.threads + 1),  // An arena of one thread has a second slot.
+        dispatcher_(graph_, flow::serial, [this](Event event) { dispatch(event); }, kSerialPriority),
+        opener_(graph_, flow::unlimited, [this](Lane* lane) { open(*lane); }),
+        // A limited node queues in order, so the piece that the writer needs next starts first.
+        workers_(graph_, resources.threads, [this](Parcel* parcel) { work(*parcel); }),
+        closer_(graph_, flow::unlimited, [this](Lane* lane) { dispatcher_.try_put(close(*lane)); }),
+        syncer_(graph_, flow::unlimited, [this](Lane* lane, Gateway& gateway) { close_apart(*lane, gateway); }) {
+    flow::make_edge(syncer_, dispatcher_);
+    for (Workspace& workspace : workspaces_) workspace.may_map = resources.map_input;
+  }
+
+  StageTimes run() {
+    const Stopwatch watch;
+    dispatcher_.try_put({});
+    graph_.wait_for_all();
+    if (free_lanes_.size() != lanes_.size()) throw std::logic_error("the graph left work undone");
+    return stage_times(watch.seconds());
+  }
+
+ private:
+  using Gateway = flow::async_node<Lane*, Event>::gateway_type;
+
+  Workspace& workspace() {
+    return workspaces_.at(static_cast<size_t>(tbb::this_task_arena::current_thread_index()));
+  }
+
+  void throw_if_cancelled() const {
+    if (workload_.is_cancelled()) throw Error("interrupted", Cause::Cancelled);
+  }
+
+  template <class Action>
+  static void attempt(Lane& lane, const Action& action) {
+    if (lane.failed) return;
+    try {
+      action();
+    } catch (...) {
+      lane.error = std::current_exception();
+      lane.failed = true;
+    }
+  }
+
+  void open(Lane& lane) {
+    {
+      const TimedScope timed(workspace().opening);
+      attempt(lane, [&] { lane.job = workload_.open(lane.index); });
+    }
+    dispatcher_.try_put(lane.job ? Event{Event::Kind::Opened, &lane} : close(lane));
+  }
+
+  void work(Parcel& parcel) {
+    Piece& piece = parcel.piece;
+    try {
+      Workspace& scratch = workspace();
+      const TimedScope timed(scratch.working);
+      throw_if_cancelled();
+      for (Step& step : piece.steps) {
+        if (parcel.lane->failed) break;
+        if (step.first_block < step.end_block) parcel.lane->job->work(step, piece, scratch);
+        step.hashes_end = piece.hashes.size();
+      }
+    } catch (...) {
+      piece.error = std::current_exception();
+    }
+    parcel.lane->sequencer.try_put(&parcel);
+  }
+
+  // Errors surface here, in order, so the first one in the model is the one reported.
+  void write(Parcel& parcel) {
+    Lane& lane = *parcel.lane;
+    attempt(lane, [&] {
+      const TimedScope timed(workspace().writing);
+      if (parcel.piece.error) std::rethrow_exception(parcel.piece.error);
+      lane.job->collect(parcel.piece);
+      lane.cost_done += parcel.piece.cost;
+      workload_.advance(lane.index, ratio(lane.cost_done, lane.job->schedule().total_cost()));
+    });
+    dispatcher_.try_put({Event::Kind::Returned, &lane, &parcel});
+  }
+
+  Event close(Lane& lane) {
+    const TimedScope timed(lane.finishing);
+    if (lane.job) attempt(lane, [&] { lane.job->finish([this] { throw_if_cancelled(); }); });
+    lane.job.reset();
+    workload_.close(lane.index, std::exchange(lane.error, nullptr));
+    return {Event::Kind::Closed, &lane};
+  }
+
+  void close_apart(Lane& lane, Gateway& gateway) {
+    const auto close_and_report = [this, &lane, &gateway] {
+      gateway.try_put(close(lane));
+      gateway.release_wait();
+    };
+    gateway.reserve_wait();
+    try {
+      // The thread may end, and the lane be used again, before it has been stored.
+      const std::lock_guard lock(syncer_mutex_);
+      lane.syncer = std::jthread(close_and_report);
+    } catch (const std::system_error&) {
+      close_and_report();
+    }
+  }
+
+  void dispatch(const Event& event) {
+    if (event.kind == Event::Kind::Opened) resume(*event.lane);
+    if (event.kind == Event::Kind::Returned) take_back(*event.parcel);
+    if (event.kind == Event::Kind::Closed) {
+      if (event.lane->state == Lane::State::Opening) --supplying_;
+      free_lanes_.push_back(event.lane);
+    }
+    feed();
+    open_more();
+  }
+
+  void resume(Lane& lane) {
+    lane.state = Lane::State::Feeding;
+    feeding_.push_back(&lane);
+  }
+
+  void take_back(Parcel& parcel) {
+    free_parcels_.push_back(&parcel);
+    Lane& lane = *parcel.lane;
+    if (--lane.in_flight > 0) return;
+    if (lane.state == Lane::State::AtBarrier) resume(lane);
+    if (lane.state == Lane::State::Draining) retire(lane);
+  }
+
+  void retire(Lane& lane) {
+    workload_.finish_blocks() ? syncer_.try_put(&lane) : closer_.try_put(&lane);
+  }
+
+  // Lanes take turns, so that their writers run side by side.
+  void feed() {
+    while (!feeding_.empty()) {
+      Lane& lane = *feeding_.front();
+      Schedule& schedule = lane.job->schedule();
+      if (lane.failed || schedule.is_done()) {
+        lane.state = Lane::State::Draining;
+        --supplying_;
+        if (lane.in_flight == 0) retire(lane);
+      } else if (schedule.at_barrier() && lane.in_flight > 0) {
+        lane.state = Lane::State::AtBarrier;
+      } else {
+        if (free_parcels_.empty() && parcels_.size() == resources_.pieces) return;
+        send_piece(lane);
+        feeding_.push_back(&lane);
+      }
+      feeding_.pop_front();
+    }
+  }
+
+  void send_piece(Lane& lane) {
+    if (free_parcels_.empty()) free_parcels_.push_back(&parcels_.emplace_back());
+    Parcel& parcel = *free_parcels_.back();
+    free_parcels_.pop_back();
+    parcel.piece.clear();
+    lane.job->schedule().fill(parcel.piece);
+    parcel.lane = &lane;
+    parcel.sequence = lane.next_sequence++;
+    ++lane.in_flight;
+    workers_.try_put(&parcel);
+  }
+
+  void open_more() {
+    while (next_job_ < workload_.size() && supplying_ < resources_.threads &&
+           workload_.wants_more() && !workload_.is_cancelled()) {
+      if (free_lanes_.empty()) {
+        if (lanes_.size() == resources_.open_models) return;
+        free_lanes_.push_back(&lanes_.emplace_back(graph_, [this](Parcel* parcel) { write(*parcel); }));
+      }
+      Lane& lane = *free_lanes_.back();
+      free_lanes_.pop_back();
+      lane.index = next_job_++;
+      lane.failed = false;
+      lane.cost_done = 0;
+      lane.state = Lane::State::Opening;
+      ++supplying_;
+      opener_.try_put(&lane);
+    }
+  }
+
+  StageTimes stage_times(double elapsed) const {
+    StageTimes times = {resources_.threads, elapsed};
+    for (const Workspace& workspace : workspaces_) {
+      times.opening += workspace.opening;
+      times.reading += workspace.reading;
+      times.computing += workspace.working - workspace.reading;
+      times.writing += workspace.writing;
+    }
+    for (const Lane& lane : lanes_) times.finishing += lane.finishing;
+    const double busy = times.opening + times.reading + times.computing + times.writing +
+                        (workload_.finish_blocks() ? 0 : times.finishing);
+    times.waiting = std::max(elapsed * resources_.threads - busy, 0.0);
+    return times;
+  }
+
+  Workload& workload_;
+  Resources resources_;
+  std::vector<Workspace> workspaces_;
+  flow::graph graph_;
+  flow::function_node<Event> dispatcher_;
+  flow::function_node<Lane*> opener_;
+  flow::function_node<Parcel*> workers_;
+  flow::function_node<Lane*> closer_;
+  flow::async_node<Lane*, Event> syncer_;
+  std::mutex syncer_mutex_;
+
+  std::deque<Parcel> parcels_;
+  std::vector<Parcel*> free_parcels_;
+  std::deque<Lane> lanes_;
+  std::vector<Lane*> free_lanes_;
+  std::deque<Lane*> feeding_;
+  size_t supplying_ = 0;  // Lanes that are opening or have work left to cut.
+  size_t next_job_ = 0;
+};
+
+}  // namespace
+
+StageTimes run_pipeline(Workload& workload, const Resources& resources) {
+  const auto threads = static_cast<int>(resources.threads);
+  std::optional<tbb::global_control> oversubscription;
+  if (threads > tbb::info::default_concurrency()) {
+    oversubscription.emplace(tbb::global_control::max_allowed_parallelism, resources.threads);
+  }
+  return tbb::task_arena(threads).execute([&] { return Pipeline(workload, resources).run(); });
+}
+
+}  // namespace tbq

@@ -1,0 +1,86 @@
+#include "formats/checkpoint/shards.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "formats/signature.hpp"
+
+namespace tbq {
+namespace {
+
+Shards single(const fs::path& folder, const std::string& name) {
+  const InputFile file(folder / name);
+  return {{{file.path(), name, file.stamp()}}, false, {}};
+}
+
+Shards read_shard_index(const fs::path& path, const FolderSurvey& survey) {
+  Json index = read_json_file(path);
+  if (!index["weight_map"].is_object() || index["weight_map"].empty()) {
+    fail_damaged(path, "it has no \"weight_map\"");
+  }
+  Shards shards;
+  shards.indexed = true;
+  std::set<std::string> names;
+  for (const auto& [tensor, value] : index["weight_map"].items()) {
+    const fs::path name = fs::path(value.is_string() ? value.get<std::string>() : "").lexically_normal();
+    if (name.has_parent_path() || name.extension() != ".safetensors") {
+      fail(path, fmt::format("the shard name {} leads outside the folder or to no safetensors file",
+                             in_quotes(name.native())),
+           "shards must lie directly in the checkpoint's folder");
+    }
+    names.insert(shards.file_of_tensor[tensor] = name);
+  }
+  for (const SourceFile& file : survey.safetensors) {
+    if (names.erase(file.name) > 0) shards.files.push_back(file);
+  }
+  if (!names.empty()) {
+    fail(path, fmt::format("the shard {} is missing", in_quotes(*names.begin())),
+         "download or copy it into this folder");
+  }
+  return shards;
+}
+
+bool is_numbered_shard(const std::string& name) { return name.find("-of-0") != std::string::npos; }
+
+}  // namespace
+
+Json read_json_file(const fs::path& path) {
+  const InputFile file(path);
+  read_signature(file);
+  return read_object(file, 0, file.size(), "the file");
+}
+
+Shards choose_shards(const fs::path& folder, const FolderSurvey& survey,
+                     const std::string& named_file) {
+  const auto has = [](const std::vector<SourceFile>& files, const std::string& name) {
+    return std::ranges::find(files, name, &SourceFile::name) != files.end();
+  };
+  std::string name = named_file;
+  if (name.empty() && has(survey.safetensors, kWeightsName)) name = kWeightsName;
+  if (survey.shard_index && name != kWeightsName) {
+    Shards shards = read_shard_index(survey.shard_index->path, survey);
+    if (name.empty() || has(shards.files, name)) return shards;
+  }
+  if (name.empty() && survey.safetensors.empty()) {
+    if (survey.has_pickled_weights) {
+      fail(folder, "the weights are only there as a pickle (pytorch_model.bin), which is unsafe to read",
+           "save them as safetensors with save_pretrained()");
+    }
+    fail(folder, fmt::format("no checkpoint here: {} is missing", kWeightsName),
+         "name a checkpoint's folder, or use 'tb-quant batch' for a folder of models");
+  }
+  if (is_numbered_shard(name.empty() ? survey.safetensors.front().name : name) && !survey.shard_index) {
+    fail(folder, fmt::format("there are shards, but {} is missing", kShardIndexName),
+         "download or copy it into this folder");
+  }
+  if (name.empty() && survey.safetensors.size() > 1) {
+    fail(folder, fmt::format("there are several safetensors files, and none is {}", kWeightsName),
+         "name the one to convert");
+  }
+  return single(folder, name.empty() ? survey.safetensors.front().name : name);
+}
+
+}  // namespace tbq

@@ -1,0 +1,167 @@
+#include "formats/json.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace tbq {
+namespace {
+
+// The library's own builder neither bounds the depth nor notices repeated keys, and its
+// callback parser takes quadratic time.
+class StrictBuilder final : public Json::json_sax_t {
+ public:
+  explicit StrictBuilder(Json& root) : slot_(&root) {}
+
+  const std::string& problem() const { return problem_; }
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(number_integer_t value) override { return add(value); }
+  bool number_unsigned(number_unsigned_t value) override { return add(value); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
+  bool string(string_t& value) override { return add(value); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(size_t /*size*/) override { return open(Json::object()); }
+  bool start_array(size_t /*size*/) override { return open(Json::array()); }
+  bool end_object() override { return close(); }
+  bool end_array() override { return close(); }
+
+  bool key(string_t& name) override {
+    const auto [member, is_new] = open_.back()->get_ref<Json::object_t&>().try_emplace(name);
+    slot_ = &member->second;
+    if (!is_new) problem_ = "repeats the name " + in_quotes(name);
+    return is_new;
+  }
+
+  bool parse_error(size_t position, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    problem_ = fmt::format("is not valid UTF-8 JSON at its byte {}: truncated or damaged", position);
+    return false;
+  }
+
+ private:
+  bool add(Json value) {
+    if (!open_.empty() && open_.back()->is_array()) slot_ = &open_.back()->emplace_back();
+    *slot_ = std::move(value);
+    return true;
+  }
+
+  bool open(Json empty) {
+    if (open_.size() == kDeepestIndex) {
+      problem_ = fmt::format("nests deeper than the limit of {} levels", kDeepestIndex);
+      return false;
+    }
+    add(std::move(empty));
+    open_.push_back(slot_);
+    return true;
+  }
+
+  bool close() {
+    open_.pop_back();
+    return true;
+  }
+
+  Json* slot_;
+  std::vector<Json*> open_;
+  std::string problem_;
+};
+
+}  // namespace
+
+void require_index_size(const fs::path& file, std::string_view what, uint64_t size) {
+  if (size <= kLargestIndex) return;
+  fail(file, fmt::format("{} takes {} bytes, past the limit of {}", what, size, human_size(kLargestIndex)),
+       "split the model, or copy it again if it is damaged");
+}
+
+Json parse_object(std::string_view text, const fs::path& file, std::string_view what) {
+  Json root;
+  StrictBuilder builder(root);
+  if (!Json::sax_parse(text, &builder)) {
+    fail_damaged(file, fmt::format("{} {}", what, builder.problem()));
+  }
+  if (!root.is_object()) fail_damaged(file, fmt::format("{} is not a JSON object", what));
+  return root;
+}
+
+Json read_object(const InputFile& file, uint64_t offset, uint64_t size, std::string_view what) {
+  require_index_size(file.path(), what, size);
+  return parse_object(file.read_text(offset, size), file.path(), what);
+}
+
+Entry::Entry(const Json& object, const fs::path& file, std::string_view tensor)
+    : object_(object), file_(file), tensor_(tensor) {}
+
+void Entry::reject(std::string_view problem) const {
+  fail_damaged(file_, fmt::format("tensor {}: {}", in_quotes(tensor_), problem));
+}
+
+const Json& Entry::field(const char* key) const {
+  const auto found = object_.find(key);
+  if (found == object_.end()) reject(fmt::format("its index entry has no \"{}\"", key));
+  return *found;
+}
+
+uint64_t Entry::whole_number(const Json& value, const char* key) const {
+  if (!value.is_number_unsigned()) {
+    reject(fmt::format("\"{}\" in its index entry is not a whole number of 64 bits", key));
+  }
+  return value.get<uint64_t>();
+}
+
+uint64_t Entry::number(const char* key) const { return whole_number(field(key), key); }
+
+uint64_t Entry::number_or(const char* key, uint64_t absent) const {
+  return has(key) ? number(key) : absent;
+}
+
+std::vector<uint64_t> Entry::numbers(const char* key) const {
+  const Json& list = field(key);
+  if (!list.is_array()) reject(fmt::format("\"{}\" in its index entry is not a list", key));
+  std::vector<uint64_t> values;
+  for (const Json& value : list) values.push_back(whole_number(value, key));
+  return values;
+}
+
+const std::string& Entry::text(const char* key) const {
+  const Json& value = field(key);
+  if (!value.is_string()) reject(fmt::format("\"{}\" in its index entry is not a string", key));
+  return value.get_ref<const std::string&>();
+}
+
+uint64_t Entry::checksum(const char* key) const {
+  const std::optional<uint64_t> value = parse_unsigned(text(key), 16);
+  if (!value || hex16(*value) != text(key)) reject("its checksum is not 16 hex digits");
+  return *value;
+}
+
+std::string text_or_empty(const Json& object, const std::string& key) {
+  const auto found = object.find(key);
+  return found != object.end() && found->is_string() ? found->get<std::string>() : "";
+}
+
+std::vector<std::string> texts_or_none(const Json& object, const std::string& key) {
+  std::vector<std::string> texts;
+  if (!object.contains(key)) return texts;
+  for (const Json& item : object[key]) {
+    if (item.is_string()) texts.push_back(item.get<std::string>());
+  }
+  return texts;
+}
+
+Json recipe_json(const RecipeRecord& recipe) {
+  return {{"dtype", recipe.dtype},
+          {"scheme", recipe.scheme},
+          {"group_size", recipe.group_size},
+          {"method", recipe.method},
+          {"rules", recipe.rules}};
+}
+
+RecipeRecord recipe_from(const Json& object) {
+  return {text_or_empty(object, "dtype"), text_or_empty(object, "scheme"),
+          text_or_empty(object, "group_size"), text_or_empty(object, "method"),
+          texts_or_none(object, "rules")};
+}
+
+}  // namespace tbq

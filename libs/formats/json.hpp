@@ -1,0 +1,54 @@
+// JSON from files that nobody has vouched for.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "formats/model.hpp"
+#include "io/input_file.hpp"
+
+namespace tbq {
+
+using Json = nlohmann::json;
+
+inline constexpr uint64_t kLargestIndex = 32 * kMiB;
+inline constexpr size_t kDeepestIndex = 64;
+
+// `what` names the text in messages: "the index", "the header".
+void require_index_size(const fs::path& file, std::string_view what, uint64_t size);
+
+// Parses a JSON object. Refuses one past the limits, or with a repeated key.
+Json parse_object(std::string_view text, const fs::path& file, std::string_view what);
+Json read_object(const InputFile& file, uint64_t offset, uint64_t size, std::string_view what);
+
+// Typed access to one tensor's entry, with errors that name the file and the tensor.
+class Entry {
+ public:
+  Entry(const Json& object, const fs::path& file, std::string_view tensor);
+
+  bool has(const char* key) const { return object_.contains(key); }
+  uint64_t number(const char* key) const;
+  uint64_t number_or(const char* key, uint64_t absent) const;
+  std::vector<uint64_t> numbers(const char* key) const;
+  const std::string& text(const char* key) const;
+  uint64_t checksum(const char* key) const;
+
+  [[noreturn]] void reject(std::string_view problem) const;
+
+ private:
+  const Json& field(const char* key) const;
+  uint64_t whole_number(const Json& value, const char* key) const;
+
+  const Json& object_;
+  const fs::path& file_;
+  std::string_view tensor_;
+};
+
+// The string under `key`, or "" if there is none.
+std::string text_or_empty(const Json& object, const std::string& key);
+// The strings in the array under `key`.
+std::vector<std::string> texts_or_none(const Json& object, const std::string& key);
+
+Json recipe_json(const RecipeRecord& recipe);
+RecipeRecord recipe_from(const Json& object);
+
+}  // namespace tbq

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "io/input_file.hpp"
+
+namespace tbq {
+
+enum class Signature { TbmBlob, Safetensors, Unknown };
+
+// What a file's first bytes say it is. Throws for what is certainly no model that we read:
+// an empty file, a Git LFS pointer, or a format that we know by sight.
+Signature read_signature(const InputFile& file);
+
+}  // namespace tbq

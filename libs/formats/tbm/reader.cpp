@@ -1,0 +1,161 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/text.hpp"
+#include "formats/geometry.hpp"
+#include "formats/signature.hpp"
+#include "formats/tbm/header.hpp"
+#include "formats/tbm/tbm.hpp"
+
+namespace tbq {
+namespace {
+
+BlobHeader read_header(const InputFile& file, uint64_t offset) {
+  return load<BlobHeader>(file.read_text(offset, sizeof(BlobHeader)).data());
+}
+
+[[noreturn]] void fail_without_index(const InputFile& file) {
+  if (read_signature(file) != Signature::TbmBlob) {
+    fail(file.path(), "not a .tbm file: it has neither the magic number nor an index",
+         "give a .tbm file or a safetensors checkpoint, the formats that tb-quant reads");
+  }
+  // A .tbm that was cut right behind its first blob looks the same, so the name decides.
+  if (file.size() >= kBlobHeaderSize && lower_case(file.path().extension().native()) != ".tbm") {
+    const BlobHeader header = read_header(file, 0);
+    if (add_sizes(header.masks_offset, header.num_mask_bytes) == file.size()) {
+      fail(file.path(), "a lone .tb blob, without an index",
+           "give the model.tbm that tb-prune writes beside it, or merge the blobs into one");
+    }
+  }
+  fail(file.path(), "truncated, or a lone .tb blob: it has the magic number but no index at its end",
+       "copy, download or export the whole .tbm again");
+}
+
+// Where the index starts. The end of a truncated file is weights, which spell any length at all.
+uint64_t find_index(const InputFile& file) {
+  if (file.size() < sizeof(uint32_t)) fail_without_index(file);
+  const uint64_t end = file.size() - sizeof(uint32_t);
+  const auto length = load<uint32_t>(file.read_text(end, sizeof(uint32_t)).data());
+  if (length == 0 || length > end) fail_without_index(file);
+  const std::string start = file.read_text(end - length, std::min<uint32_t>(length, 256));
+  const size_t opening = start.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  if (opening != std::string::npos && start[opening] != '{' && start[opening] != '[') {
+    fail_without_index(file);
+  }
+  return end - length;
+}
+
+Storage storage_of(const BlobHeader& header, const Entry& entry) {
+  const uint8_t precision = header.precision;
+  if (precision <= static_cast<uint8_t>(FloatType::F64)) return static_cast<FloatType>(precision);
+  if (precision != kPrecisionInt4 && precision != kPrecisionInt8) {
+    entry.reject(fmt::format("its header has the unknown precision code {}", precision));
+  }
+  Encoding encoding;
+  encoding.codebook.bits = precision == kPrecisionInt4 ? 4 : 8;
+  encoding.codebook.asymmetric = entry.number_or("zp_count", 0) != 0;
+  encoding.group_size = entry.number_or("group_size", 0);
+  return encoding;
+}
+
+void require_agreement(const Tensor& tensor, const Entry& entry) {
+  const auto require = [&](const char* key, uint64_t actual) {
+    const uint64_t claimed = entry.number_or(key, actual);
+    if (claimed == actual) return;
+    entry.reject(fmt::format("the index disagrees with its header: \"{}\" is {}, not {}", key,
+                             claimed, actual));
+  };
+  require("num_weights", tensor.count);
+  require("num_mask_bytes", tensor.masks.size);
+  require("nm_n", tensor.nm_n);
+  require("nm_m", tensor.nm_m);
+  if (tensor.encoding() != nullptr) {
+    require("scale_count", tensor.scales.size / sizeof(float));
+    require("zp_count", tensor.zero_points.size);
+  }
+  if (entry.has("dtype") && entry.text("dtype") != type_name(tensor.storage)) {
+    entry.reject(fmt::format("the index disagrees with its header: \"dtype\" is {}, not {}",
+                             in_quotes(entry.text("dtype")), type_name(tensor.storage)));
+  }
+}
+
+Tensor read_tensor(const InputFile& file, const Entry& entry, uint64_t index_offset) {
+  const uint64_t offset = entry.number("offset");
+  if (add_sizes(offset, kBlobHeaderSize) > index_offset) {
+    entry.reject(fmt::format("the index points outside the file's data, at byte {}", offset));
+  }
+  const BlobHeader header = read_header(file, offset);
+  if (header.magic != kBlobMagic) entry.reject("its blob has a bad magic number");
+  if (header.version != kBlobVersion) {
+    entry.reject(fmt::format("its blob has version {}, not {}", +header.version, kBlobVersion));
+  }
+  Tensor tensor;
+  tensor.name = entry.text("name");
+  tensor.shape = entry.numbers("shape");
+  tensor.count = header.num_weights;
+  tensor.storage = storage_of(header, entry);
+  tensor.nm_n = header.nm_n;
+  tensor.nm_m = header.nm_m;
+  measure_extents(tensor);
+  tensor.header = {0, offset, kBlobHeaderSize};
+  tensor.values.offset = add_sizes(offset, header.weights_offset);
+  tensor.scales.offset = tensor.values.end();
+  tensor.zero_points.offset = tensor.scales.end();
+  const uint64_t weights_end = tensor.zero_points.end();
+  tensor.masks = {0, header.num_mask_bytes == 0 ? weights_end : add_sizes(offset, header.masks_offset),
+                  header.num_mask_bytes};
+  require_agreement(tensor, entry);
+  if (std::max(weights_end, tensor.masks.end()) > index_offset) {
+    entry.reject("its weights or masks reach outside the file's data");
+  }
+  if (tensor.values.offset < tensor.header.end() || tensor.masks.offset < weights_end) {
+    entry.reject("its header, weights and masks overlap");
+  }
+  return tensor;
+}
+
+void require_no_overlap(const Model& model) {
+  std::vector<const Tensor*> by_offset;
+  for (const Tensor& tensor : model.tensors) by_offset.push_back(&tensor);
+  std::ranges::stable_sort(by_offset, {}, [](const Tensor* tensor) { return tensor->header.offset; });
+  const auto clash = std::ranges::adjacent_find(by_offset, [](const Tensor* a, const Tensor* b) {
+    return a->masks.end() > b->header.offset;
+  });
+  if (clash == by_offset.end()) return;
+  fail_damaged(model.path, fmt::format("tensors {} and {} overlap", in_quotes(clash[0]->name),
+                                       in_quotes(clash[1]->name)));
+}
+
+}  // namespace
+
+Tbm::Tbm(const InputFile& file) {
+  const fs::path& path = file.path();
+  const uint64_t index_offset = find_index(file);
+  index_ = read_object(file, index_offset, file.size() - sizeof(uint32_t) - index_offset, "the index");
+  const Json& entries = index_["tensors"];
+  if (!entries.is_array()) fail_damaged(path, "the index has no list of \"tensors\"");
+
+  model_.path = path;
+  model_.files = {{path, "", file.stamp()}};
+  if (const auto record = index_.find(kRecordKey); record != index_.end()) {
+    if (!record->contains("version") || record->at("version") != kRecordVersion) {
+      fail(path, "the index has a record of an unknown version", "use a newer tb-quant");
+    }
+    model_.recipe = recipe_from(*record);
+  }
+  std::unordered_set<std::string> names;
+  for (const Json& object : entries) {
+    if (!object.contains("name") || !object["name"].is_string()) {
+      fail_damaged(path, fmt::format("entry {} of the index has no name", model_.tensors.size()));
+    }
+    const Entry entry(object, path, object["name"].get_ref<const std::string&>());
+    if (!names.insert(entry.text("name")).second) entry.reject("the index repeats this name");
+    Tensor& tensor = model_.tensors.emplace_back(read_tensor(file, entry, index_offset));
+    if (model_.recipe || entry.has(kChecksumKey)) tensor.checksum = entry.checksum(kChecksumKey);
+  }
+  require_no_overlap(model_);
+}
+
+}  // namespace tbq

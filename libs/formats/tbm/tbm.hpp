@@ -1,0 +1,26 @@
+// The Tensorbit container: blobs, a JSON index, and the index's length. See docs/format.md.
+#pragma once
+
+#include "formats/container.hpp"
+#include "formats/json.hpp"
+
+namespace tbq {
+
+class Tbm final : public Container {
+ public:
+  explicit Tbm(const InputFile& file);
+
+  const Model& model() const override { return model_; }
+  Layout lay_out(std::span<const Storage> storages,
+                 const std::optional<RecipeRecord>& recipe) const override;
+
+ private:
+  static constexpr const char* kRecordKey = "tb_quant";
+  static constexpr const char* kChecksumKey = "xxh3";
+  static constexpr uint64_t kRecordVersion = 1;
+
+  Model model_;
+  Json index_;
+};
+
+}  // namespace tbq

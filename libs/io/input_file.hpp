@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+
+#include "base/bytes.hpp"
+#include "io/stamp.hpp"
+
+namespace tbq {
+
+// A regular file that any number of threads read by position.
+class InputFile {
+ public:
+  explicit InputFile(fs::path path);
+
+  const fs::path& path() const { return path_; }
+  const Stamp& stamp() const { return stamp_; }
+  uint64_t size() const { return stamp_.size; }
+  const Descriptor& descriptor() const { return file_; }
+
+  // Fills all of `into`, or throws.
+  void read(uint64_t offset, MutableBytes into) const;
+  std::string read_text(uint64_t offset, uint64_t length) const;
+  // The first `length` bytes, or the whole of a shorter file.
+  std::string read_head(uint64_t length) const;
+
+  // Tells the kernel that reads will jump about, so it should not read ahead.
+  void expect_small_reads() const;
+  void expect_streaming() const;
+
+ private:
+  fs::path path_;
+  Descriptor file_;
+  Stamp stamp_;
+};
+
+[[noreturn]] void fail_changed(const fs::path& file);
+
+}  // namespace tbq

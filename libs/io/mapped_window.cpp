@@ -1,0 +1,51 @@
+#include "io/mapped_window.hpp"
+
+#include <sys/mman.h>
+
+namespace tbq {
+namespace {
+
+std::atomic<bool> enabled = false;
+thread_local MappedWindow* innermost = nullptr;
+
+}  // namespace
+
+void MappedWindow::enable() {
+  struct sigaction action {};
+  action.sa_sigaction = on_bus_error;
+  action.sa_flags = SA_SIGINFO;
+  enabled = ::sigaction(SIGBUS, &action, nullptr) == 0;
+}
+
+void MappedWindow::on_bus_error(int signal, siginfo_t* info, void* /*context*/) {
+  const auto* address = static_cast<const uint8_t*>(info->si_addr);
+  for (MappedWindow* window = innermost; window != nullptr; window = window->outer_) {
+    const MutableBytes pages = window->pages_;
+    if (address < pages.data() || address >= pages.data() + pages.size()) continue;
+    window->damaged_ = true;
+    if (::mmap(pages.data(), pages.size(), PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1,
+               0) != MAP_FAILED) {
+      return;
+    }
+  }
+  static_cast<void>(std::signal(signal, SIG_DFL));
+  static_cast<void>(std::raise(signal));
+}
+
+MappedWindow::MappedWindow(const InputFile& file, uint64_t offset, uint64_t length)
+    : outer_(std::exchange(innermost, this)) {
+  if (!enabled) return;
+  const uint64_t lead = offset % static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
+  void* const start = ::mmap(nullptr, lead + length, PROT_READ, MAP_SHARED, file.descriptor().get(),
+                             static_cast<off_t>(offset - lead));
+  if (start == MAP_FAILED) return;
+  pages_ = {static_cast<uint8_t*>(start), lead + length};
+  bytes_ = pages_.subspan(lead);
+}
+
+MappedWindow::~MappedWindow() {
+  innermost = outer_;
+  if (!pages_.empty()) ::munmap(pages_.data(), pages_.size());
+}
+
+}  // namespace tbq

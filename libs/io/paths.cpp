@@ -1,0 +1,45 @@
+#include "io/paths.hpp"
+
+#include <algorithm>
+
+namespace tbq {
+
+fs::path resolve(const fs::path& path) {
+  std::error_code error;
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (error) fail_system(path, "follow the path", error.value());
+  return resolved.has_filename() ? resolved : resolved.parent_path();
+}
+
+bool is_or_contains(const fs::path& outer, const fs::path& inner) {
+  return std::mismatch(outer.begin(), outer.end(), inner.begin(), inner.end()).first == outer.end();
+}
+
+fs::path path_within(const fs::path& output, const std::string& name) {
+  return name.empty() ? output : output / name;
+}
+
+void create_folders(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) fail_system(folder, "create the folder", error.value());
+}
+
+std::vector<fs::directory_entry> list_folder(const fs::path& folder) {
+  std::vector<fs::directory_entry> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator();
+       entry.increment(error)) {
+    entries.push_back(*entry);
+  }
+  if (error) fail_system(folder, "list the folder", error.value());
+  std::ranges::sort(entries, {}, [](const auto& entry) -> auto& { return entry.path().native(); });
+  return entries;
+}
+
+bool is_real_folder(const fs::directory_entry& entry) {
+  std::error_code ignored;
+  return !entry.is_symlink(ignored) && entry.is_directory(ignored);
+}
+
+}  // namespace tbq

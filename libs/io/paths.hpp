@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace tbq {
+
+// An absolute path without links or dots, whether or not it exists yet.
+fs::path resolve(const fs::path& path);
+
+// Both paths must be resolved.
+bool is_or_contains(const fs::path& outer, const fs::path& inner);
+
+// A file of an output; the output itself for an empty name.
+fs::path path_within(const fs::path& output, const std::string& name);
+
+void create_folders(const fs::path& folder);
+
+// Sorted by name, so that nothing depends on the file system's order.
+std::vector<fs::directory_entry> list_folder(const fs::path& folder);
+
+// A folder, and not a link to one.
+bool is_real_folder(const fs::directory_entry& entry);
+
+}  // namespace tbq

@@ -1,0 +1,65 @@
+// One group's scale and zero-point, and the minmax formula that chooses them.
+#pragma once
+
+#include <algorithm>
+#include <limits>
+
+#include "kernels/half.hpp"
+
+namespace tbq {
+
+// A code decodes to (code - zero) * scale. Kernels keep codes unsigned, so a symmetric grid's
+// zero is the middle code.
+struct Grid {
+  float scale = 0;
+  float zero = 0;
+};
+
+// How far a group reaches on each side of zero. Either is NaN if the group holds one.
+struct Range {
+  float below = 0;
+  float above = 0;
+
+  float peak() const { return std::max(below, above); }
+  bool within(float limit) const { return below <= limit && above <= limit; }
+  Range joined(Range other) const {
+    return {std::max(below, other.below), std::max(above, other.above)};
+  }
+};
+
+// The largest magnitude that can be quantized. A model with FP16 scales decodes to FP16.
+inline float largest_weight(const Codebook& codebook) {
+  return codebook.scale_type == FloatType::F16 ? kLargestF16 : 1e38F;
+}
+
+inline float smallest_positive_scale(const Codebook& codebook) {
+  return codebook.scale_type == FloatType::F16 ? kSmallestF16 : std::numeric_limits<float>::min();
+}
+
+// The scale as the loader will see it. Codes are chosen after this rounding.
+inline float storable_scale(float exact, float steps, const Codebook& codebook) {
+  float scale = round_to(codebook.scale_type, exact);
+  // Subnormal FP16 is so coarse that rounding down could clip the largest weight.
+  if (codebook.scale_type == FloatType::F16 && (exact - scale) * steps > scale / 2) {
+    scale += kSmallestF16;
+  }
+  return std::max(scale, smallest_positive_scale(codebook));
+}
+
+inline Grid minmax_grid(Range range, const Codebook& codebook) {
+  const auto middle = static_cast<float>(codebook.middle_code());
+  const float steps = codebook.asymmetric ? 2 * middle - 1 : middle - 1;
+  if (codebook.scale_type == FloatType::F16) {
+    // A step of headroom keeps every code's value finite in FP16.
+    const float ceiling = kLargestF16 * 0.999F * (middle - 1) / middle;
+    range = {std::min(range.below, ceiling), std::min(range.above, ceiling)};
+  }
+  float scale = (codebook.asymmetric ? range.above + range.below : range.peak()) / steps;
+  if (codebook.positive_scales) scale = storable_scale(scale, steps, codebook);
+  if (!codebook.asymmetric) return {scale, middle};
+  if (scale == 0) return {0, 0};
+  const auto zero = static_cast<int>(static_cast<double>(range.below / scale) + 0.5);
+  return {scale, std::min(static_cast<float>(zero), steps)};
+}
+
+}  // namespace tbq

@@ -1,0 +1,14 @@
+// Between one code per byte and the stored form: two 4-bit codes to a byte, low nibble first.
+#pragma once
+
+#include "base/bytes.hpp"
+
+namespace tbq {
+
+enum class Signedness : bool { Unsigned, TwosComplement };
+
+// An odd count of 4-bit codes leaves the last high nibble zero.
+void pack(Bytes codes, unsigned bits, Signedness stored_as, uint8_t* packed);
+void unpack(const uint8_t* packed, unsigned bits, Signedness stored_as, MutableBytes codes);
+
+}  // namespace tbq

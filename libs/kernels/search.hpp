@@ -1,0 +1,28 @@
+// The mse method. It tries a ladder of scales around the tightest one that clips nothing, refits
+// each by least squares, and takes the best only if it provably beats minmax.
+#pragma once
+
+#include "kernels/residuals.hpp"
+
+namespace tbq {
+
+class Search {
+ public:
+  Search(const Codebook& codebook, uint64_t group_size);
+
+  Grid best_grid(Range range, std::span<const float> group) const;
+
+  // The two ends of best_grid(), for a group whose residuals are measured in parts.
+  Candidates propose(Range range) const;
+  Grid pick(const Candidates& candidates, const Residuals& residuals) const;
+
+ private:
+  bool can_search(float scale) const;
+
+  Codebook codebook_;
+  size_t count_;
+  PerCandidate<float> ladder_{};
+  double noise_;
+};
+
+}  // namespace tbq

@@ -1,0 +1,85 @@
+"""Times commands side by side, so that the machine's moods hit them alike."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+Words = Sequence[str | Path | int]
+
+
+@dataclass
+class Contender:
+    name: str
+    command: Words
+    cached: Sequence[Path] = ()  # Inputs to have in the page cache.
+    cold: Sequence[Path] = ()  # Inputs to drop from it before each run.
+    keeps_output: bool = False
+    seconds: list[float] = field(default_factory=list)
+    peak_mib: float = 0
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+
+def run(command: Words) -> subprocess.CompletedProcess[str]:
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True,
+                          errors="replace", check=False)
+    if done.returncode:
+        raise SystemExit(f"{command} failed:\n{done.stderr[-2000:]}")
+    return done
+
+
+def files_under(paths: Sequence[Path]) -> list[Path]:
+    return [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
+
+
+def evict(paths: Sequence[Path]) -> None:
+    os.sync()
+    for path in files_under(paths):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def preload(paths: Sequence[Path]) -> None:
+    buffer = bytearray(1 << 20)
+    for path in files_under(paths):
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
+
+
+def empty(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+
+
+def race(contenders: Sequence[Contender], runs: int, outputs: Path) -> None:
+    """One untimed round for peak memory, then `runs` timed ones. Each run starts with `outputs` empty."""
+    for round_number in range(runs + 1):
+        for contender in contenders:
+            if not contender.keeps_output:
+                empty(outputs)
+            evict(contender.cold)
+            if round_number == 0:
+                preload(contender.cached)
+                # A child of this process would inherit its peak.
+                with tempfile.NamedTemporaryFile("r") as report:
+                    run(["time", "-f", "%M", "-o", report.name, *contender.command])
+                    contender.peak_mib = int(report.read()) / 1024
+                continue
+            start = time.perf_counter()
+            run(contender.command)
+            contender.seconds.append(time.perf_counter() - start)
+
+
+def print_table(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    print(f"\n### {title}\n")
+    for cells in (headings, ["---"] * len(headings), *rows):
+        print("| " + " | ".join(cells) + " |", flush=True)
