@@ -21,14 +21,17 @@ BlockCodec::BlockCodec(const Tensor& tensor)
     : tensor_(tensor),
       encoding_(std::get<Encoding>(tensor.storage)),
       per_word_(Geometry(tensor).codes_per_word()),
-      groups_per_row_(Geometry(tensor).groups_before(tensor.columns())) {}
+      groups_per_row_(Geometry(tensor).groups_before(tensor.columns())) {
+  if (encoding_.packing == Packing::Rows && tensor.columns() % per_word_ != 0) {
+    padded_row_bytes_ = Geometry(tensor).value_bytes(tensor.columns());
+  }
+}
 
 template <class Visit>
 void BlockCodec::for_each_stretch(size_t codes, const Visit& visit) const {
+  if (padded_row_bytes_ == 0) return visit(0, codes, 0);
   const size_t columns = tensor_.columns();
-  if (encoding_.packing == Packing::Flat || columns % per_word_ == 0) return visit(0, codes, 0);
-  const size_t row_bytes = Geometry(tensor_).value_bytes(columns);
-  for (size_t row = 0; row < codes / columns; ++row) visit(row * columns, columns, row * row_bytes);
+  for (size_t row = 0; row < codes / columns; ++row) visit(row * columns, columns, row * padded_row_bytes_);
 }
 
 size_t BlockCodec::zero_point_bit(size_t group) const {
@@ -40,7 +43,7 @@ size_t BlockCodec::zero_point_bit(size_t group) const {
 
 void BlockCodec::store_codes(Bytes codes, MutableBytes stored) const {
   const unsigned bits = encoding_.codebook.bits;
-  if (stored.size() * 8 > codes.size() * bits) std::ranges::fill(stored, 0);
+  if (padded_row_bytes_ != 0) std::fill_n(stored.begin(), codes.size() / tensor_.columns() * padded_row_bytes_, 0);
   for_each_stretch(codes.size(), [&](size_t first, size_t count, size_t byte) {
     pack(codes.subspan(first, count), bits, signedness(encoding_), &stored[byte]);
   });

@@ -28,6 +28,7 @@ class BlockCodec {
   const Encoding& encoding_;
   size_t per_word_;
   size_t groups_per_row_;
+  size_t padded_row_bytes_ = 0;  // 0 where codes run on without padding.
 };
 
 }  // namespace tbq

@@ -4,7 +4,7 @@
 #include <exception>
 #include <vector>
 
-#include "engine/buffer.hpp"
+#include "base/buffer.hpp"
 #include "formats/geometry.hpp"
 #include "kernels/decode.hpp"
 #include "kernels/residuals.hpp"

@@ -109,12 +109,10 @@ class Quantizer final : public Transcoder {
     const MutableBytes all_scales = piece.output(all.scales);
     const MutableBytes all_zero_points = piece.output(all.zero_points);
     for_each_block(step, workspace, [&](const Block& block, Weights weights) {
-      const MutableBytes codes = workspace.codes.take(block.count);
-      const std::span<const Grid> grids = choose_codes(step.tensor, block, weights, codes, workspace);
       const MutableBytes values = slice(all_values, all.values, block.values);
       const MutableBytes scales = slice(all_scales, all.scales, block.scales);
       const MutableBytes zero_points = slice(all_zero_points, all.zero_points, block.zero_points);
-      codec.store_codes(codes, values);
+      const std::span<const Grid> grids = write_codes(step.tensor, block, weights, codec, values, workspace);
       codec.store_scales(grids, scales);
       codec.store_zero_points(grids, zero_points);
       for (const Bytes part : {values, scales, zero_points}) hash_part(part, piece);
@@ -122,21 +120,33 @@ class Quantizer final : public Transcoder {
   }
 
   // Returns the grids of the groups that start in the block.
-  std::span<const Grid> choose_codes(size_t tensor, const Block& block, Weights weights,
-                                     MutableBytes codes, Workspace& workspace) const {
+  std::span<const Grid> write_codes(size_t tensor, const Block& block, Weights weights, const BlockCodec& codec,
+                                    MutableBytes values, Workspace& workspace) const {
     const Geometry geometry(target(tensor));
     const Codebook& codebook = target(tensor).encoding()->codebook;
     const uint64_t first_group = geometry.groups_before(block.first);
     const auto grids = workspace.grids.take(geometry.groups_before(block.first + block.count) - first_group);
     if (geometry.has_wide_groups()) {
+      const MutableBytes codes = workspace.codes.take(block.count);
       for_each_run(geometry, block, [&](uint64_t group, size_t from, size_t to) {
         const Grid grid = wide_.grid(tensor, group);
         encode(weights.subspan(from, to - from), grid, codebook, &codes[from]);
         if (group >= first_group) grids[group - first_group] = grid;
       });
-    } else if (!quantize(weights, geometry.group_size(), codebook, plan_.fates[tensor].method,
-                         grids.data(), codes.data())) {
-      fail_weight(tensor, block, weights);
+      codec.store_codes(codes, values);
+      return grids;
+    }
+    // Packing a little at a time hides the output's cache misses behind the arithmetic.
+    const size_t run = std::max<size_t>(kCachedWeights / geometry.stride(), 1) * geometry.stride();
+    const size_t run_bytes = geometry.value_bytes(run);
+    const size_t run_groups = geometry.groups_before(run);
+    for (size_t index = 0; index * run < block.count; ++index) {
+      const MutableBytes codes = workspace.codes.take(std::min(run, block.count - index * run));
+      if (!quantize(weights.subspan(index * run, codes.size()), geometry.group_size(), codebook,
+                    plan_.fates[tensor].method, &grids[index * run_groups], codes.data())) {
+        fail_weight(tensor, block, weights);
+      }
+      codec.store_codes(codes, values.subspan(index * run_bytes));
     }
     return grids;
   }

@@ -25,7 +25,7 @@ class WideGroups {
 
  private:
   struct Group {
-    Range range;
+    Range range{};
     Grid grid;
   };
 

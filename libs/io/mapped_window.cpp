@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "base/arithmetic.hpp"
+
 namespace tbq {
 namespace {
 
@@ -39,8 +41,15 @@ MappedWindow::MappedWindow(const InputFile& file, uint64_t offset, uint64_t leng
   void* const start = ::mmap(nullptr, lead + length, PROT_READ, MAP_SHARED, file.descriptor().get(),
                              static_cast<off_t>(offset - lead));
   if (start == MAP_FAILED) return;
+  ::madvise(start, lead + length, MADV_SEQUENTIAL);
   pages_ = {static_cast<uint8_t*>(start), lead + length};
   bytes_ = pages_.subspan(lead);
+  // The kernels' prefetches are dropped on pages that are not mapped yet. One fault maps this
+  // much, and is cheaper than MAP_POPULATE, which visits every page.
+  constexpr size_t kFaultAround = 64 * kKiB;
+  for (size_t at = 0; at < pages_.size(); at += kFaultAround) {
+    static_cast<void>(static_cast<const volatile uint8_t&>(pages_[at]) + 0);
+  }
 }
 
 MappedWindow::~MappedWindow() {

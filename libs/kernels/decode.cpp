@@ -32,7 +32,7 @@ struct Comparison {
 };
 
 // Compares weights [begin, end). They are multiplied by `unit` before they are squared.
-Deviation compare_run(const Comparison& job, size_t begin, size_t end, float unit) {
+HWY_FLATTEN Deviation compare_run(const Comparison& job, size_t begin, size_t end, float unit) {
   const WideFloats d;
   const size_t lanes = hn::Lanes(d);
   const auto none = hn::Zero(d);
@@ -90,7 +90,7 @@ Deviation compare_run(const Comparison& job, size_t begin, size_t end, float uni
 
 }  // namespace
 
-void decode_groups(Bytes codes, size_t group_size, const Grid* grids, float* weights) {
+HWY_FLATTEN void decode_groups(Bytes codes, size_t group_size, const Grid* grids, float* weights) {
   for (size_t begin = 0; begin < codes.size(); begin += group_size) {
     const size_t count = std::min(group_size, codes.size() - begin);
     const Grid grid = *grids++;

@@ -17,8 +17,8 @@ struct Grid {
 
 // How far a group reaches on each side of zero. Either is NaN if the group holds one.
 struct Range {
-  float below = 0;
-  float above = 0;
+  float below;
+  float above;
 
   float peak() const { return std::max(below, above); }
   bool within(float limit) const { return below <= limit && above <= limit; }
@@ -37,7 +37,7 @@ inline float smallest_positive_scale(const Codebook& codebook) {
 }
 
 // The scale as the loader will see it. Codes are chosen after this rounding.
-inline float storable_scale(float exact, float steps, const Codebook& codebook) {
+[[gnu::always_inline]] inline float storable_scale(float exact, float steps, const Codebook& codebook) {
   float scale = round_to(codebook.scale_type, exact);
   // Subnormal FP16 is so coarse that rounding down could clip the largest weight.
   if (codebook.scale_type == FloatType::F16 && (exact - scale) * steps > scale / 2) {
@@ -46,7 +46,8 @@ inline float storable_scale(float exact, float steps, const Codebook& codebook) 
   return std::max(scale, smallest_positive_scale(codebook));
 }
 
-inline Grid minmax_grid(Range range, const Codebook& codebook) {
+// A call in the kernels' loop would spill every vector register.
+[[gnu::always_inline]] inline Grid minmax_grid(Range range, const Codebook& codebook) {
   const auto middle = static_cast<float>(codebook.middle_code());
   const float steps = codebook.asymmetric ? 2 * middle - 1 : middle - 1;
   if (codebook.scale_type == FloatType::F16) {

@@ -20,11 +20,12 @@ inline float round_mantissa(float value, unsigned dropped) {
 }
 
 // The nearest value of `type`. The value must be finite and within that type's range.
-inline float round_to(FloatType type, float value) {
+[[gnu::always_inline]] inline float round_to(FloatType type, float value) {
   if (type == FloatType::BF16) return round_mantissa(value, 16);
   if (type != FloatType::F16) return value;
   if (std::abs(value) >= kSmallestNormalF16) return round_mantissa(value, 13);
-  return std::nearbyint(value / kSmallestF16) * kSmallestF16;
+  // Around 0.75, FP32 has the spacing of subnormal FP16.
+  return (value + 0.75F) - 0.75F;
 }
 
 // The bits of a positive value that round_to(type, ...) returned.

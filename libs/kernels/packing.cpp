@@ -23,13 +23,13 @@ HWY_INLINE void cover_bytes(size_t count, const Run& run) {
 
 }  // namespace
 
-void flip_bytes(const uint8_t* from, size_t count, uint8_t flip, uint8_t* to) {
+HWY_FLATTEN void flip_bytes(const uint8_t* from, size_t count, uint8_t flip, uint8_t* to) {
   cover_bytes(count, [=](auto d, size_t at) HWY_ATTR {
     hn::StoreU(hn::Xor(hn::LoadU(d, from + at), hn::Set(d, flip)), d, to + at);
   });
 }
 
-void join_nibbles(const uint8_t* codes, size_t pairs, uint8_t flip, uint8_t* packed) {
+HWY_FLATTEN void join_nibbles(const uint8_t* codes, size_t pairs, uint8_t flip, uint8_t* packed) {
   cover_bytes(pairs, [=](auto d, size_t at) HWY_ATTR {
     auto low = hn::Zero(d);
     auto high = hn::Zero(d);
@@ -38,7 +38,7 @@ void join_nibbles(const uint8_t* codes, size_t pairs, uint8_t flip, uint8_t* pac
   });
 }
 
-void split_nibbles(const uint8_t* packed, size_t pairs, uint8_t flip, uint8_t* codes) {
+HWY_FLATTEN void split_nibbles(const uint8_t* packed, size_t pairs, uint8_t flip, uint8_t* codes) {
   cover_bytes(pairs, [=](auto d, size_t at) HWY_ATTR {
     const auto both = hn::Xor(hn::LoadU(d, packed + at), hn::Set(d, flip));
     hn::StoreInterleaved2(hn::And(both, hn::Set(d, 0x0F)), hn::ShiftRight<4>(both), d,

@@ -14,9 +14,9 @@ HWY_BEFORE_NAMESPACE();
 namespace tbq::HWY_NAMESPACE {
 namespace {
 
-// Grids are chosen for this many weights at a time, which are then encoded from the L1 cache.
-constexpr size_t kChunk = 2048;
 constexpr uint32_t kSignBit = 0x80000000;
+// Adding this leaves the nearest integer in the low bits of the mantissa.
+constexpr float kIntegerBase = 0x1.8p23F;
 
 // Compares bit patterns, which unlike float comparisons cannot lose a NaN. As signed integers
 // the largest is the largest positive float; as unsigned ones, the most negative.
@@ -39,76 +39,109 @@ HWY_INLINE Range find_range(D d, const float* weights, size_t count) {
   return {largest(below), largest(positive)};
 }
 
-// Adding 1.5 * 2^23 leaves the nearest integer in the low mantissa bits. Setting the quotient's
-// lowest bit first moves exact halves away from zero and carries no other value across a half.
-template <class D>
-HWY_INLINE void encode_run(D d, const float* weights, size_t count, Grid grid, float largest_code,
-                           size_t prefetch_distance, uint8_t* codes) {
-  constexpr float kIntegerBase = 0x1.8p23F;
+// Narrows four vectors of codes to one of bytes with two shuffles, instead of four times as many.
+template <class D, class V, class Order>
+HWY_INLINE void store_four(D /*d*/, V first, V second, V third, V fourth, Order order, uint8_t* codes) {
+  alignas(16) static constexpr std::array<uint8_t, 16> kTranspose = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  constexpr auto kBase = std::bit_cast<uint32_t>(kIntegerBase);
   const hn::RebindToUnsigned<D> du;
-  const hn::Rebind<uint8_t, D> bytes;
-  const auto divisor =
-      hn::Set(d, grid.scale == 0 ? std::numeric_limits<float>::infinity() : grid.scale);
-  const auto lowest_bit = hn::BitCast(d, hn::Set(du, 1));
-  const auto shift = hn::Set(d, kIntegerBase + grid.zero);
-  const auto low = hn::Set(d, kIntegerBase);
-  const auto high = hn::Set(d, kIntegerBase + largest_code);
-  cover(d, count, [&](size_t at) HWY_ATTR {
-    hwy::Prefetch(weights + at + prefetch_distance);
-    const auto steps = hn::Or(hn::Div(hn::LoadU(d, weights + at), divisor), lowest_bit);
-    const auto code = hn::Min(hn::Max(hn::Add(steps, shift), low), high);
-    hn::StoreU(hn::TruncateTo(bytes, hn::BitCast(du, code)), bytes, codes + at);
-  });
+  const hn::Repartition<uint8_t, D> bytes;
+  // Byte v of lane l becomes vector v's code for lane l.
+  const auto low = hn::Xor(hn::Xor(first, hn::Set(du, kBase ^ kBase << 8)), hn::ShiftLeft<8>(second));
+  const auto stacked = hn::Xor(low, hn::Xor(hn::ShiftLeft<16>(third), hn::ShiftLeft<24>(fourth)));
+  // Lane v of each 16 bytes becomes four codes of vector v.
+  const auto fours = hn::TableLookupBytes(hn::BitCast(bytes, stacked), hn::LoadDup128(bytes, kTranspose.data()));
+  hn::StoreU(hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(du, fours), order)), bytes, codes);
 }
 
-// For whole groups only.
-template <bool PeakOnly, class D, class Choose>
-HWY_INLINE bool quantize_chunks(D d, Weights weights, size_t group_size, const Codebook& codebook,
-                                const Choose& choose, Grid* grids, uint8_t* codes) {
-  const size_t chunk = std::max<size_t>(kChunk / group_size, 1) * group_size;
+// For store_four(): lane 0 of each 16 bytes, then lane 1 of each, and so on.
+template <class D>
+HWY_INLINE auto four_vector_order(D d) {
+  const size_t blocks = std::max<size_t>(hn::Lanes(d) / 4, 1);
+  std::array<int32_t, hn::MaxLanes(D())> order{};
+  for (size_t lane = 0; lane < hn::Lanes(d); ++lane) order[lane] = static_cast<int32_t>(lane % blocks * 4 + lane / blocks);
+  return hn::SetTableIndices(hn::RebindToUnsigned<D>(), order.data());
+}
+
+// Setting the quotient's lowest bit moves exact halves away from zero, and carries no other value
+// across a half.
+template <class D>
+HWY_INLINE void encode_groups(D d, Weights weights, size_t group_size, const Grid* grids,
+                              float largest_code, size_t prefetch_distance, uint8_t* codes) {
+  const hn::RebindToUnsigned<D> du;
+  const hn::Rebind<uint8_t, D> bytes;
+  const size_t lanes = hn::Lanes(d);
+  const auto lowest_bit = hn::BitCast(d, hn::Set(du, 1));
+  const auto low = hn::Set(d, kIntegerBase);
+  const auto high = hn::Set(d, kIntegerBase + largest_code);
+  const auto order = four_vector_order(d);
+  const float* const end = weights.data() + weights.size();
+  for (const float* group = weights.data(); group < end; group += group_size, codes += group_size, ++grids) {
+    const auto scale = hn::Set(d, grids->scale);
+    const auto divisor = hn::IfThenElse(hn::Eq(scale, hn::Zero(d)), hn::Inf(d), scale);
+    const auto shift = hn::Add(low, hn::Set(d, grids->zero));
+    const auto code = [&](size_t at) HWY_ATTR {
+      const auto steps = hn::Or(hn::Div(hn::LoadU(d, group + at), divisor), lowest_bit);
+      return hn::BitCast(du, hn::Min(hn::Max(hn::Add(steps, shift), low), high));
+    };
+    const auto one = [&](size_t at) HWY_ATTR { hn::StoreU(hn::TruncateTo(bytes, code(at)), bytes, codes + at); };
+    cover(d, group_size, one, [&](size_t at) HWY_ATTR {
+      for (size_t line = 0; line < 4 * lanes; line += 16) hwy::Prefetch(group + at + line + prefetch_distance);
+      if constexpr (hn::MaxLanes(D()) >= 4) {
+        store_four(d, code(at), code(at + lanes), code(at + 2 * lanes), code(at + 3 * lanes), order, codes + at);
+      } else {
+        for (size_t vector = 0; vector < 4; ++vector) one(at + vector * lanes);
+      }
+    });
+  }
+}
+
+// For whole groups only. Each pass is a tight loop of its own: interleaved, their long chains of
+// dependent instructions get in each other's way.
+template <class D>
+HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Codebook codebook, Method method, Grid* grids, uint8_t* codes) {
+  const size_t groups = weights.size() / group_size;
   const float limit = largest_weight(codebook);
-  const auto largest_code = static_cast<float>(codebook.largest_code());
-  for (size_t begin = 0; begin < weights.size(); begin += chunk) {
-    const size_t end = std::min(begin + chunk, weights.size());
-    Grid* chosen = grids;
-    for (size_t at = begin; at < end; at += group_size) {
-      const Range range = find_range<PeakOnly>(d, &weights[at], group_size);
-      if (HWY_UNLIKELY(!range.within(limit))) return false;
-      *chosen++ = choose(range, weights.subspan(at, group_size));
+  std::array<Range, 64> ranges;
+  for (size_t first = 0; first < groups; first += ranges.size()) {
+    const size_t count = std::min(ranges.size(), groups - first);
+    const float* const start = &weights[first * group_size];
+    if (method == Method::MinMax && !codebook.asymmetric) {
+      for (size_t group = 0; group < count; ++group) ranges[group] = find_range<true>(d, start + group * group_size, group_size);
+    } else {
+      for (size_t group = 0; group < count; ++group) ranges[group] = find_range<false>(d, start + group * group_size, group_size);
     }
-    for (size_t at = begin; at < end; at += group_size) {
-      encode_run(d, &weights[at], group_size, *grids++, largest_code, chunk, codes + at);
+    for (size_t group = 0; group < count; ++group) {
+      if (HWY_UNLIKELY(!ranges[group].within(limit))) return false;
+      grids[first + group] = minmax_grid(ranges[group], codebook);
+    }
+    if (method == Method::Mse) {
+      Search(codebook, group_size).improve({ranges.data(), count}, {start, count * group_size}, grids + first);
     }
   }
+  const auto largest_code = static_cast<float>(codebook.largest_code());
+  encode_groups(d, weights, group_size, grids, largest_code, weights.size(), codes);
   return true;
 }
 
 }  // namespace
 
-bool quantize_whole_groups(Weights weights, size_t group_size, Codebook codebook, Method method,
+HWY_FLATTEN bool quantize_whole_groups(Weights weights, size_t group_size, const Codebook& codebook, Method method,
                            Grid* grids, uint8_t* codes) {
   return with_fitting_vectors(group_size, [&](auto d) HWY_ATTR {
-    if (method == Method::Mse) {
-      const Search search(codebook, group_size);
-      const auto best = [&](Range range, Weights group) { return search.best_grid(range, group); };
-      return quantize_chunks<false>(d, weights, group_size, codebook, best, grids, codes);
-    }
-    const auto minmax = [=](Range range, Weights) HWY_ATTR { return minmax_grid(range, codebook); };
-    return codebook.asymmetric
-               ? quantize_chunks<false>(d, weights, group_size, codebook, minmax, grids, codes)
-               : quantize_chunks<true>(d, weights, group_size, codebook, minmax, grids, codes);
+    return quantize_groups(d, weights, group_size, codebook, method, grids, codes);
   });
 }
 
-Range range_of_run(Weights weights) {
+HWY_FLATTEN Range range_of_run(Weights weights) {
   return with_fitting_vectors(weights.size(), [&](auto d) HWY_ATTR {
     return find_range<false>(d, weights.data(), weights.size());
   });
 }
 
-void encode_with_grid(Weights weights, Grid grid, float largest_code, uint8_t* codes) {
+HWY_FLATTEN void encode_with_grid(Weights weights, Grid grid, float largest_code, uint8_t* codes) {
   with_fitting_vectors(weights.size(), [&](auto d) HWY_ATTR {
-    encode_run(d, weights.data(), weights.size(), grid, largest_code, kChunk, codes);
+    encode_groups(d, weights, weights.size(), &grid, largest_code, kCachedWeights, codes);
   });
 }
 

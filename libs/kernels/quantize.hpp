@@ -10,6 +10,10 @@ namespace tbq {
 
 using Weights = std::span<const float>;
 
+// quantize() passes over its weights twice while it prefetches as many again, so it is fastest
+// on about this many: they stay in the L1 cache.
+inline constexpr size_t kCachedWeights = 2048;
+
 // Chooses a grid for each group and encodes it. Returns false, with the output undefined,
 // if a weight is NaN or beyond largest_weight().
 [[nodiscard]] bool quantize(Weights weights, size_t group_size, const Codebook& codebook,

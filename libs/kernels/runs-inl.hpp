@@ -16,20 +16,27 @@ namespace hn = hwy::HWY_NAMESPACE;
 using WideFloats = hn::ScalableTag<float>;
 using OneFloat = hn::CappedTag<float, 1>;
 
+// Functions that use these helpers are marked HWY_FLATTEN. A lambda that is not inlined keeps its
+// captures in memory, and reloads them after every byte that it stores.
+
 // Calls visit(position) for vectors that cover [0, count), where count >= Lanes(d). The last may
 // overlap the one before, so nothing outside the run is touched and `visit` must be idempotent.
-template <class D, class Visit>
-HWY_INLINE void cover(D d, size_t count, const Visit& visit) {
+// Where four vectors fit, visit_four(position) takes them together.
+template <class D, class Visit, class VisitFour>
+HWY_INLINE void cover(D d, size_t count, const Visit& visit, const VisitFour& visit_four) {
   const size_t lanes = hn::Lanes(d);
   size_t at = 0;
-  for (; at + 4 * lanes <= count; at += 4 * lanes) {
-    visit(at);
-    visit(at + lanes);
-    visit(at + 2 * lanes);
-    visit(at + 3 * lanes);
-  }
-  for (; at + lanes <= count; at += lanes) visit(at);
-  if (at < count) visit(count - lanes);
+  for (; at + 4 * lanes <= count; at += 4 * lanes) visit_four(at);
+  if (at == count) return;
+  for (; at + lanes < count; at += lanes) visit(at);
+  visit(count - lanes);
+}
+
+template <class D, class Visit>
+HWY_INLINE void cover(D d, size_t count, const Visit& visit) {
+  cover(d, count, visit, [&](size_t at) HWY_ATTR {
+    for (size_t vector = 0; vector < 4; ++vector) visit(at + vector * hn::Lanes(d));
+  });
 }
 
 // Calls run(d) with the widest vectors that fit into `count` floats.

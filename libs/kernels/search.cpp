@@ -96,9 +96,12 @@ Grid Search::pick(const Candidates& candidates, const Residuals& residuals) cons
   return std::sqrt(std::max(least, 0.0)) < to_beat ? best : minmax;
 }
 
-Grid Search::best_grid(Range range, std::span<const float> group) const {
-  const Candidates candidates = propose(range);
-  return pick(candidates, measure_residuals(group, candidates, codebook_));
+void Search::improve(std::span<const Range> ranges, std::span<const float> weights, Grid* grids) const {
+  const size_t size = weights.size() / ranges.size();
+  for (size_t group = 0; group < ranges.size(); ++group) {
+    const Candidates candidates = propose(ranges[group]);
+    grids[group] = pick(candidates, measure_residuals(weights.subspan(group * size, size), candidates, codebook_));
+  }
 }
 
 }  // namespace tbq

@@ -10,9 +10,10 @@ class Search {
  public:
   Search(const Codebook& codebook, uint64_t group_size);
 
-  Grid best_grid(Range range, std::span<const float> group) const;
+  // Chooses the grid of each of some whole groups, given their ranges.
+  void improve(std::span<const Range> ranges, std::span<const float> weights, Grid* grids) const;
 
-  // The two ends of best_grid(), for a group whose residuals are measured in parts.
+  // The two ends of improve(), for a group whose residuals are measured in parts.
   Candidates propose(Range range) const;
   Grid pick(const Candidates& candidates, const Residuals& residuals) const;
 

@@ -56,7 +56,7 @@ void widen_bf16(D d, const uint8_t* from, std::span<float> out) {
 
 }  // namespace
 
-void widen_floats(FloatType type, const uint8_t* from, std::span<float> out) {
+HWY_FLATTEN void widen_floats(FloatType type, const uint8_t* from, std::span<float> out) {
   if (type == FloatType::F32) {
     std::memcpy(out.data(), from, out.size_bytes());
   } else if (type == FloatType::F64) {

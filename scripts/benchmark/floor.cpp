@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/arithmetic.hpp"
+#include "base/buffer.hpp"
 #include "io/input_file.hpp"
 #include "io/output_file.hpp"
 
@@ -24,10 +24,11 @@ void run(const std::vector<std::string>& words) {
   output.reserve(output_bytes);
 
   const uint64_t pieces = ceil_div(input.size(), kPiece);
-  const uint64_t share = ceil_div(output_bytes, pieces);
+  const uint64_t share = round_up(ceil_div(output_bytes, pieces), 4 * kKiB);
   std::atomic<uint64_t> next = 0;
   const auto copy_pieces = [&] {
-    std::vector<uint8_t> buffer(std::max(kRead, share));
+    Buffer<uint8_t> memory;
+    const MutableBytes buffer = memory.take(std::max(kRead, share));
     OutputFile own(Descriptor(words[2], O_WRONLY), words[2], words[5] == "sync" ? Sync::Yes : Sync::No);
     for (uint64_t piece = next++; piece < pieces; piece = next++) {
       const uint64_t end = std::min((piece + 1) * kPiece, input.size());

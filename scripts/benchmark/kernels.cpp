@@ -42,9 +42,13 @@ void time_kernel(benchmark::State& state, const Kernel& kernel) {
 void quantizing(benchmark::State& state) {
   const Codebook codebook = {static_cast<unsigned>(state.range(0)), state.range(2) != 0};
   const Method method = state.range(3) != 0 ? Method::Mse : Method::MinMax;
+  const auto group = static_cast<size_t>(state.range(1));
+  const size_t run = std::max<size_t>(kCachedWeights / group, 1) * group;
   time_kernel(state, [&](Block& block) {
-    benchmark::DoNotOptimize(quantize(block.weights, static_cast<size_t>(state.range(1)), codebook, method,
-                                      block.grids.data(), block.codes.data()));
+    for (size_t first = 0; first < kWeights; first += run) {
+      const Weights weights = Weights(block.weights).subspan(first, std::min(run, kWeights - first));
+      benchmark::DoNotOptimize(quantize(weights, group, codebook, method, block.grids.data(), block.codes.data()));
+    }
   });
 }
 BENCHMARK(quantizing)->ArgNames({"bits", "group", "asymmetric", "mse"})
