@@ -41,12 +41,19 @@ size_t BlockCodec::zero_point_bit(size_t group) const {
   return word * 32 + row % per_word_ * encoding_.codebook.bits;
 }
 
-void BlockCodec::store_codes(Bytes codes, MutableBytes stored) const {
-  const unsigned bits = encoding_.codebook.bits;
-  if (padded_row_bytes_ != 0) std::fill_n(stored.begin(), codes.size() / tensor_.columns() * padded_row_bytes_, 0);
-  for_each_stretch(codes.size(), [&](size_t first, size_t count, size_t byte) {
-    pack(codes.subspan(first, count), bits, signedness(encoding_), &stored[byte]);
+bool BlockCodec::quantize(Weights weights, Method method, MutableBytes scratch, std::span<Grid> grids, MutableBytes stored) const {
+  if (padded_row_bytes_ != 0) std::ranges::fill(stored, 0);
+  const size_t group_size = Geometry(tensor_).group_size();
+  bool all_fit = true;
+  for_each_stretch(weights.size(), [&](size_t first, size_t count, size_t byte) {
+    all_fit &= tbq::quantize(weights.subspan(first, count), group_size, encoding_.codebook, method,
+                             {&grids[first / group_size], &stored[byte], signedness(encoding_), scratch.data()});
   });
+  return all_fit;
+}
+
+void BlockCodec::store_codes(Bytes codes, MutableBytes stored) const {
+  pack(codes, encoding_.codebook.bits, signedness(encoding_), stored.data());
 }
 
 void BlockCodec::load_codes(Bytes stored, MutableBytes codes) const {

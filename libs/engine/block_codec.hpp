@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/piece.hpp"
+#include "kernels/quantize.hpp"
 
 namespace tbq {
 
@@ -10,6 +11,9 @@ class BlockCodec {
   // The tensor is quantized, and outlives the codec.
   explicit BlockCodec(const Tensor& tensor);
 
+  // For narrow groups: chooses the grids and stores the codes. False on a weight that has none.
+  bool quantize(Weights weights, Method method, MutableBytes scratch, std::span<Grid> grids, MutableBytes stored) const;
+  // For wide groups, which are never padded.
   void store_codes(Bytes codes, MutableBytes stored) const;
   void store_scales(std::span<const Grid> grids, MutableBytes stored) const;
   void store_zero_points(std::span<const Grid> grids, MutableBytes stored) const;

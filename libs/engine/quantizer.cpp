@@ -126,8 +126,8 @@ class Quantizer final : public Transcoder {
     const Codebook& codebook = target(tensor).encoding()->codebook;
     const uint64_t first_group = geometry.groups_before(block.first);
     const auto grids = workspace.grids.take(geometry.groups_before(block.first + block.count) - first_group);
+    const MutableBytes codes = workspace.codes.take(block.count);
     if (geometry.has_wide_groups()) {
-      const MutableBytes codes = workspace.codes.take(block.count);
       for_each_run(geometry, block, [&](uint64_t group, size_t from, size_t to) {
         const Grid grid = wide_.grid(tensor, group);
         encode(weights.subspan(from, to - from), grid, codebook, &codes[from]);
@@ -136,18 +136,7 @@ class Quantizer final : public Transcoder {
       codec.store_codes(codes, values);
       return grids;
     }
-    // Packing a little at a time hides the output's cache misses behind the arithmetic.
-    const size_t run = std::max<size_t>(kCachedWeights / geometry.stride(), 1) * geometry.stride();
-    const size_t run_bytes = geometry.value_bytes(run);
-    const size_t run_groups = geometry.groups_before(run);
-    for (size_t index = 0; index * run < block.count; ++index) {
-      const MutableBytes codes = workspace.codes.take(std::min(run, block.count - index * run));
-      if (!quantize(weights.subspan(index * run, codes.size()), geometry.group_size(), codebook,
-                    plan_.fates[tensor].method, &grids[index * run_groups], codes.data())) {
-        fail_weight(tensor, block, weights);
-      }
-      codec.store_codes(codes, values.subspan(index * run_bytes));
-    }
+    if (!codec.quantize(weights, plan_.fates[tensor].method, codes, grids, values)) fail_weight(tensor, block, weights);
     return grids;
   }
 

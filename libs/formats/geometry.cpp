@@ -16,15 +16,13 @@ Geometry::Geometry(const Tensor& tensor)
   }
   const uint64_t all = std::max<uint64_t>(units_, 1);
   group_size_ = encoding_->group_size == 0 ? all : std::min(encoding_->group_size, all);
-  stride_ = group_size_ % 2 == 0 ? group_size_ : multiply_sizes(group_size_, 2);
-  uint64_t unit = stride_;
+  // The fewest weights that end on a group and share no byte with what follows.
+  uint64_t unit = group_size_ % 2 == 0 ? group_size_ : multiply_sizes(group_size_, 2);
   if (encoding_->packing == Packing::Rows) {
-    stride_ = tensor.columns();
-    unit = stride_ * (encoding_->codebook.asymmetric ? codes_per_word() : 1);
+    unit = tensor.columns() * (encoding_->codebook.asymmetric ? codes_per_word() : 1);
   } else if (unit > kBlockWeights) {
     wide_ = units_ > kBlockWeights;
     unit = kBlockWeights;
-    if (wide_) stride_ = 2;
   }
   block_units_ = std::max<uint64_t>(kBlockWeights / unit, 1) * unit;
 }

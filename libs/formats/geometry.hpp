@@ -32,8 +32,6 @@ class Geometry {
   uint64_t groups_before(uint64_t weight) const { return ceil_div(weight, group_size_); }
   // Wide groups straddle blocks, so their grids must be known before any block is encoded.
   bool has_wide_groups() const { return wide_; }
-  // The fewest weights that hold whole groups, unless those are wide, and whole stored bytes.
-  uint64_t stride() const { return stride_; }
   uint64_t codes_per_word() const { return 32 / encoding_->codebook.bits; }
 
   // The bytes that the first `units` weights take.
@@ -47,7 +45,6 @@ class Geometry {
   uint64_t units_;
   uint64_t block_units_ = kBlockBytes;
   uint64_t group_size_ = 1;
-  uint64_t stride_ = 2;
   bool wide_ = false;
 };
 

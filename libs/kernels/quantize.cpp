@@ -2,18 +2,23 @@
 
 #include <hwy/cache_control.h>
 
+#include <optional>
+
 #include "kernels/search.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/quantize.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/runs-inl.hpp"
+#include "kernels/packing-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tbq::HWY_NAMESPACE {
 namespace {
 
+// Weights are read in runs of about this many, short enough that prefetching never pauses for long.
+constexpr size_t kRun = 1024;
+constexpr size_t kMostGroupsInRun = 64;
 constexpr uint32_t kSignBit = 0x80000000;
 // Adding this leaves the nearest integer in the low bits of the mantissa.
 constexpr float kIntegerBase = 0x1.8p23F;
@@ -96,41 +101,67 @@ HWY_INLINE void encode_groups(D d, Weights weights, size_t group_size, const Gri
   }
 }
 
-// For whole groups only. Each pass is a tight loop of its own: interleaved, their long chains of
-// dependent instructions get in each other's way.
+// For one run of whole groups. Each pass is a tight loop of its own: interleaved, their long
+// chains of dependent instructions get in each other's way.
 template <class D>
-HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Codebook codebook, Method method, Grid* grids, uint8_t* codes) {
-  const size_t groups = weights.size() / group_size;
-  const float limit = largest_weight(codebook);
-  std::array<Range, 64> ranges;
-  for (size_t first = 0; first < groups; first += ranges.size()) {
-    const size_t count = std::min(ranges.size(), groups - first);
-    const float* const start = &weights[first * group_size];
-    if (method == Method::MinMax && !codebook.asymmetric) {
-      for (size_t group = 0; group < count; ++group) ranges[group] = find_range<true>(d, start + group * group_size, group_size);
-    } else {
-      for (size_t group = 0; group < count; ++group) ranges[group] = find_range<false>(d, start + group * group_size, group_size);
-    }
-    for (size_t group = 0; group < count; ++group) {
-      if (HWY_UNLIKELY(!ranges[group].within(limit))) return false;
-      grids[first + group] = minmax_grid(ranges[group], codebook);
-    }
-    if (method == Method::Mse) {
-      Search(codebook, group_size).improve({ranges.data(), count}, {start, count * group_size}, grids + first);
-    }
+HWY_INLINE bool quantize_run(D d, const float* weights, size_t groups, size_t group_size, Codebook codebook,
+                             const Search* search, Grid* grids, uint8_t* codes) {
+  std::array<Range, kMostGroupsInRun> ranges;
+  if (search == nullptr && !codebook.asymmetric) {
+    for (size_t group = 0; group < groups; ++group) ranges[group] = find_range<true>(d, weights + group * group_size, group_size);
+  } else {
+    for (size_t group = 0; group < groups; ++group) ranges[group] = find_range<false>(d, weights + group * group_size, group_size);
   }
-  const auto largest_code = static_cast<float>(codebook.largest_code());
-  encode_groups(d, weights, group_size, grids, largest_code, weights.size(), codes);
+  const float limit = largest_weight(codebook);
+  for (size_t group = 0; group < groups; ++group) {
+    if (HWY_UNLIKELY(!ranges[group].within(limit))) return false;
+    grids[group] = minmax_grid(ranges[group], codebook);
+  }
+  const Weights run = {weights, groups * group_size};
+  if (search != nullptr) search->improve({ranges.data(), groups}, run, grids);
+  encode_groups(d, run, group_size, grids, static_cast<float>(codebook.largest_code()), run.size() + kRun, codes);
+  return true;
+}
+
+// Packs each run at once, which hides the output's cache misses behind the next one's arithmetic.
+// Returns false on a bad weight. `waiting` counts the codes at the start of the scratch that are
+// not packed yet: one, if a run ended in the middle of a byte.
+template <class D>
+HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Codebook codebook, Method method,
+                                Quantized& out, size_t& waiting) {
+  std::optional<Search> search;
+  if (method == Method::Mse) search.emplace(codebook, group_size);
+  const size_t groups_in_run = std::clamp<size_t>(kRun / group_size, 1, kMostGroupsInRun);
+  const float* next = weights.data();
+  for (size_t left = weights.size() / group_size; left > 0;) {
+    const size_t groups = std::min(groups_in_run, left);
+    if (!quantize_run(d, next, groups, group_size, codebook, search ? &*search : nullptr, out.grids, out.scratch + waiting)) {
+      return false;
+    }
+    const size_t count = waiting + groups * group_size;
+    pack_codes(out.scratch, count, codebook.bits, out.stored_as, out.packed);
+    waiting = codebook.bits == 4 ? count % 2 : 0;
+    out.scratch[0] = out.scratch[count - 1];
+    out.packed += count * codebook.bits / 8;
+    out.grids += groups;
+    next += groups * group_size;
+    left -= groups;
+  }
   return true;
 }
 
 }  // namespace
 
-HWY_FLATTEN bool quantize_whole_groups(Weights weights, size_t group_size, const Codebook& codebook, Method method,
-                           Grid* grids, uint8_t* codes) {
-  return with_fitting_vectors(group_size, [&](auto d) HWY_ATTR {
-    return quantize_groups(d, weights, group_size, codebook, method, grids, codes);
-  });
+HWY_FLATTEN bool quantize_all(Weights weights, size_t group_size, Codebook codebook, Method method, Quantized out) {
+  size_t waiting = 0;
+  // The whole groups, then the short one.
+  for (size_t size = std::min(group_size, weights.size()); size > 0; size = weights.size()) {
+    if (!with_fitting_vectors(size, [&](auto d) HWY_ATTR { return quantize_groups(d, weights, size, codebook, method, out, waiting); })) {
+      return false;
+    }
+    weights = weights.last(weights.size() % size);
+  }
+  return true;
 }
 
 HWY_FLATTEN Range range_of_run(Weights weights) {
@@ -141,7 +172,7 @@ HWY_FLATTEN Range range_of_run(Weights weights) {
 
 HWY_FLATTEN void encode_with_grid(Weights weights, Grid grid, float largest_code, uint8_t* codes) {
   with_fitting_vectors(weights.size(), [&](auto d) HWY_ATTR {
-    encode_groups(d, weights, weights.size(), &grid, largest_code, kCachedWeights, codes);
+    encode_groups(d, weights, weights.size(), &grid, largest_code, 2 * kRun, codes);
   });
 }
 
@@ -151,19 +182,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tbq {
 
-HWY_EXPORT(quantize_whole_groups);
+HWY_EXPORT(quantize_all);
 HWY_EXPORT(range_of_run);
 HWY_EXPORT(encode_with_grid);
 
-bool quantize(Weights weights, size_t group_size, const Codebook& codebook, Method method,
-              Grid* grids, uint8_t* codes) {
-  const auto whole_groups = HWY_DYNAMIC_DISPATCH(quantize_whole_groups);
-  const size_t groups = weights.size() / group_size;
-  const size_t split = groups * group_size;
-  const Weights rest = weights.subspan(split);
-  return whole_groups(weights.first(split), group_size, codebook, method, grids, codes) &&
-         (rest.empty() ||
-          whole_groups(rest, rest.size(), codebook, method, grids + groups, codes + split));
+bool quantize(Weights weights, size_t group_size, const Codebook& codebook, Method method, const Quantized& out) {
+  return HWY_DYNAMIC_DISPATCH(quantize_all)(weights, group_size, codebook, method, out);
 }
 
 Range range_of(Weights weights) { return HWY_DYNAMIC_DISPATCH(range_of_run)(weights); }

@@ -20,13 +20,16 @@ struct Block {
     std::mt19937 random(1);
     std::normal_distribution<float> normal(0, 0.02F);
     for (float& weight : weights) weight = normal(random);
-    benchmark::DoNotOptimize(quantize(weights, 128, {}, Method::MinMax, grids.data(), codes.data()));
+    benchmark::DoNotOptimize(quantize(weights, 128, {}, Method::MinMax, out()));
+    unpack(bytes.data(), 4, Signedness::Unsigned, codes);
   }
+
+  Quantized out() { return {grids.data(), bytes.data(), Signedness::Unsigned, codes.data()}; }
 
   std::vector<float> weights = std::vector<float>(kWeights);
   std::vector<Grid> grids = std::vector<Grid>(kWeights);
   std::vector<uint8_t> codes = std::vector<uint8_t>(kWeights);
-  std::vector<uint8_t> bytes = std::vector<uint8_t>(2 * kWeights, 0x31);
+  std::vector<uint8_t> bytes = std::vector<uint8_t>(kWeights);
 };
 
 template <class Kernel>
@@ -43,19 +46,16 @@ void quantizing(benchmark::State& state) {
   const Codebook codebook = {static_cast<unsigned>(state.range(0)), state.range(2) != 0};
   const Method method = state.range(3) != 0 ? Method::Mse : Method::MinMax;
   const auto group = static_cast<size_t>(state.range(1));
-  const size_t run = std::max<size_t>(kCachedWeights / group, 1) * group;
   time_kernel(state, [&](Block& block) {
-    for (size_t first = 0; first < kWeights; first += run) {
-      const Weights weights = Weights(block.weights).subspan(first, std::min(run, kWeights - first));
-      benchmark::DoNotOptimize(quantize(weights, group, codebook, method, block.grids.data(), block.codes.data()));
-    }
+    benchmark::DoNotOptimize(quantize(block.weights, group, codebook, method, block.out()));
   });
 }
 BENCHMARK(quantizing)->ArgNames({"bits", "group", "asymmetric", "mse"})
     ->ArgsProduct({{4}, {32, 100, 128, 4096}, {0, 1}, {0, 1}})->Args({8, 128, 0, 0});
 
 void widening(benchmark::State& state, FloatType type) {
-  time_kernel(state, [&](Block& block) { widen(type, block.bytes, block.weights); });
+  const std::vector<uint8_t> halves(2 * kWeights, 0x31);
+  time_kernel(state, [&](Block& block) { widen(type, halves, block.weights); });
 }
 BENCHMARK_CAPTURE(widening, fp16, FloatType::F16);
 BENCHMARK_CAPTURE(widening, bf16, FloatType::BF16);
