@@ -25,7 +25,7 @@ HWY_INLINE void add_lanes(D d, hn::Vec<D> sums, double* totals) {
 template <class D>
 HWY_INLINE void measure(D d, std::span<const float> weights, const Candidates& candidates,
                         float largest_code, Residuals& totals) {
-  const auto integer_base = hn::Set(d, 0x1.8p23F);
+  const auto integer_base = hn::Set(d, kIntegerBase);
   for (size_t first = 0; first < candidates.count; first += hn::Lanes(d)) {
     const auto inverse = hn::Div(hn::Set(d, 1.0F), hn::LoadU(d, &candidates.scale[first]));
     const auto low = hn::Neg(hn::LoadU(d, &candidates.zero[first]));
