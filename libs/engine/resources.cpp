@@ -14,6 +14,8 @@ namespace {
 
 // Unmapping interrupts every other running thread, which on many cores costs more than a copy.
 constexpr unsigned kMostThreadsThatMap = 8;
+// Enough to cover slow reads. Any more would spend the CPUs on looking for work.
+constexpr uint64_t kMostThreadsPerCpu = 8;
 // Models that only wait for their sync need no thread, so more may be open than are worked on.
 constexpr size_t kModelsAwaitingSync = 32;
 constexpr rlim_t kFilesPerModel = 8;
@@ -65,8 +67,9 @@ Resources resources_for(const Limits& limits) {
   if (limits.threads > kMostThreads) {
     throw Error(fmt::format("the thread count must be at most {}", kMostThreads), Cause::Usage);
   }
-  const auto cpus = static_cast<unsigned>(tbb::info::default_concurrency());
+  const auto cpus = limits.cpus != 0 ? limits.cpus : static_cast<unsigned>(tbb::info::default_concurrency());
   uint64_t threads = limits.threads != 0 ? limits.threads : std::min(cpus, cpu_quota().value_or(cpus));
+  threads = std::min(threads, kMostThreadsPerCpu * cpus);
   if (limits.max_memory != 0) threads = std::min(threads, limits.max_memory / kMemoryPerThread);
 
   Resources resources;
@@ -74,7 +77,7 @@ Resources resources_for(const Limits& limits) {
   resources.pieces = 2 * threads;
   resources.open_models = std::min(2 * threads + kModelsAwaitingSync, most_open_models());
   // A window and the scratch that wide rows need could together pass a thread's share.
-  resources.map_input = threads <= kMostThreadsThatMap &&
+  resources.map_input = std::min<uint64_t>(threads, cpus) <= kMostThreadsThatMap &&
                         (limits.max_memory == 0 || limits.max_memory >= 2 * threads * kMemoryPerThread);
   return resources;
 }

@@ -16,6 +16,7 @@ inline constexpr unsigned kMostThreads = 4096;
 struct Limits {
   unsigned threads = 0;
   uint64_t max_memory = 0;
+  unsigned cpus = 0;  // Lets a small machine run the graph as a large one would.
 };
 
 struct Resources {

@@ -24,7 +24,9 @@ Search WideGroups::search(size_t tensor, uint64_t group) const {
 
 Residuals WideGroups::measure(size_t tensor, uint64_t group, std::span<const float> weights) const {
   const Candidates candidates = search(tensor, group).propose(groups_.at(tensor)[group].range);
-  return measure_residuals(weights, candidates, codebook(tensor));
+  Residuals sums;
+  measure_residuals(weights, candidates, codebook(tensor), sums);
+  return sums;
 }
 
 void WideGroups::collect(const Piece& piece) {

@@ -17,6 +17,8 @@ HWY_BEFORE_NAMESPACE();
 namespace tbq::HWY_NAMESPACE {
 
 inline constexpr uint32_t kSignBit = 0x80000000;
+// Adding this to a small number rounds it to an integer, which the low mantissa bits then hold.
+inline constexpr float kIntegerBase = 0x1.8p23F;
 inline constexpr size_t kFloatsPerCacheLine = 16;
 inline constexpr size_t kPrefetchDistance = 2048;
 

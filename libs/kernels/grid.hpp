@@ -15,9 +15,6 @@ struct Grid {
   float zero = 0;
 };
 
-// Adding this to a small number rounds it to an integer, which the low mantissa bits then hold.
-inline constexpr float kIntegerBase = 0x1.8p23F;
-
 // How far a group reaches on each side of zero. Either is NaN if the group holds one.
 struct Range {
   float below;

@@ -14,10 +14,10 @@ namespace {
 constexpr size_t kWeightsPerSum = 256;
 
 template <class D>
-HWY_INLINE void add_lanes(D d, hn::Vec<D> sums, double* totals) {
+HWY_INLINE void add_lanes(D d, hn::Vec<D> sums, bool are_first, double* totals) {
   PerCandidate<float> lanes;
   hn::StoreU(sums, d, lanes.data());
-  for (size_t lane = 0; lane < hn::Lanes(d); ++lane) totals[lane] += lanes[lane];
+  for (size_t lane = 0; lane < hn::Lanes(d); ++lane) totals[lane] = (are_first ? 0 : totals[lane]) + lanes[lane];
 }
 
 // A lane is a candidate, not a weight. Each sum thus runs over the weights in order, and comes
@@ -25,43 +25,45 @@ HWY_INLINE void add_lanes(D d, hn::Vec<D> sums, double* totals) {
 template <class D>
 HWY_INLINE void measure(D d, std::span<const float> weights, const Candidates& candidates,
                         float largest_code, Residuals& totals) {
-  const auto integer_base = hn::Set(d, kIntegerBase);
   for (size_t first = 0; first < candidates.count; first += hn::Lanes(d)) {
     const auto inverse = hn::Div(hn::Set(d, 1.0F), hn::LoadU(d, &candidates.scale[first]));
     const auto low = hn::Neg(hn::LoadU(d, &candidates.zero[first]));
     const auto high = hn::Add(low, hn::Set(d, largest_code));
     for (size_t begin = 0; begin < weights.size(); begin += kWeightsPerSum) {
-      auto ee = hn::Zero(d);
-      auto eq = hn::Zero(d);
-      auto qq = hn::Zero(d);
-      const size_t end = std::min(begin + kWeightsPerSum, weights.size());
-      for (size_t at = begin; at < end; ++at) {
+      const auto add = [&](size_t at, auto& ee, auto& eq, auto& qq) HWY_ATTR {
         const auto steps = hn::Mul(hn::Set(d, weights[at]), inverse);
-        const auto clamped = hn::Min(hn::Max(steps, low), high);
-        const auto q = hn::Sub(hn::Add(clamped, integer_base), integer_base);
+        const auto q = hn::Round(hn::Min(hn::Max(steps, low), high));
         const auto e = hn::Sub(steps, q);
         ee = hn::Add(ee, hn::Mul(e, e));
         eq = hn::Add(eq, hn::Mul(e, q));
         qq = hn::MulAdd(q, q, qq);  // Integers below 2^24: exact, fused or not.
+      };
+      // Even and odd weights have sums of their own, so that neither waits for the other.
+      auto even_ee = hn::Zero(d), even_eq = even_ee, even_qq = even_ee;
+      auto odd_ee = even_ee, odd_eq = even_ee, odd_qq = even_ee;
+      const size_t end = std::min(begin + kWeightsPerSum, weights.size());
+      size_t at = begin;
+      for (; at + 1 < end; at += 2) {
+        add(at, even_ee, even_eq, even_qq);
+        add(at + 1, odd_ee, odd_eq, odd_qq);
       }
-      add_lanes(d, ee, &totals.ee[first]);
-      add_lanes(d, eq, &totals.eq[first]);
-      add_lanes(d, qq, &totals.qq[first]);
+      if (at < end) add(at, even_ee, even_eq, even_qq);
+      add_lanes(d, hn::Add(even_ee, odd_ee), begin == 0, &totals.ee[first]);
+      add_lanes(d, hn::Add(even_eq, odd_eq), begin == 0, &totals.eq[first]);
+      add_lanes(d, hn::Add(even_qq, odd_qq), begin == 0, &totals.qq[first]);
     }
   }
 }
 
 }  // namespace
 
-Residuals measure_candidates(std::span<const float> weights, const Candidates& candidates,
-                             float largest_code) {
-  Residuals totals;
+HWY_FLATTEN void measure_candidates(std::span<const float> weights, const Candidates& candidates,
+                             float largest_code, Residuals& totals) {
   if (candidates.count == kMostCandidates) {
     measure(hn::CappedTag<float, kMostCandidates>(), weights, candidates, largest_code, totals);
   } else {
     measure(hn::CappedTag<float, kMostCandidates / 2>(), weights, candidates, largest_code, totals);
   }
-  return totals;
 }
 
 }  // namespace tbq::HWY_NAMESPACE
@@ -81,10 +83,10 @@ Residuals& Residuals::operator+=(const Residuals& other) {
   return *this;
 }
 
-Residuals measure_residuals(std::span<const float> weights, const Candidates& candidates,
-                            const Codebook& codebook) {
+void measure_residuals(std::span<const float> weights, const Candidates& candidates,
+                            const Codebook& codebook, Residuals& sums) {
   const auto largest_code = static_cast<float>(codebook.largest_code());
-  return HWY_DYNAMIC_DISPATCH(measure_candidates)(weights, candidates, largest_code);
+  HWY_DYNAMIC_DISPATCH(measure_candidates)(weights, candidates, largest_code, sums);
 }
 
 }  // namespace tbq

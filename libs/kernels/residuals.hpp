@@ -29,7 +29,8 @@ struct Residuals {
   Residuals& operator+=(const Residuals& other);
 };
 
-Residuals measure_residuals(std::span<const float> weights, const Candidates& candidates,
-                            const Codebook& codebook);
+// Sets the sums of these candidates, and leaves the others.
+void measure_residuals(std::span<const float> weights, const Candidates& candidates,
+                            const Codebook& codebook, Residuals& sums);
 
 }  // namespace tbq

@@ -34,12 +34,19 @@ Search::Search(const Codebook& codebook, uint64_t group_size)
   }
 }
 
-// Its inverse must be finite, and in FP16 so must every code's value.
+// In FP16 every code's value must be finite. A subnormal scale rounds too coarsely for noise_.
 bool Search::can_search(float scale) const {
   const float size = std::abs(scale);
   const auto steps = static_cast<float>(codebook_.largest_code());
   return size >= std::numeric_limits<float>::min() &&
          (codebook_.scale_type != FloatType::F16 || size * steps < kLargestF16);
+}
+
+void Search::round_scales(PerCandidate<float>& scales) const {
+  const FloatType type = codebook_.scale_type;
+  for (size_t index = 0; index < count_ && type != FloatType::F32; ++index) {
+    scales[index] = std::max(round_to(type, scales[index]), smallest_positive_scale(codebook_));
+  }
 }
 
 Candidates Search::propose(Range range) const {
@@ -63,44 +70,48 @@ Candidates Search::propose(Range range) const {
     tightest = std::max(range.above / (middle - 0.5F), range.below / (middle + 0.5F));
     if (flip) tightest = -tightest;
   }
-  for (size_t index = 1; index < count_; ++index) {
-    const float scale = round_to(codebook_.scale_type, tightest * ladder_[index]);
-    if (can_search(scale)) candidates.scale[index] = scale;
-    if (codebook_.asymmetric) {
-      candidates.zero[index] = std::min(lower_zero + (index % 2 == 0 ? 1.0F : 0.0F), largest_code);
-    }
+  for (size_t index = 0; index < kMostCandidates; ++index) candidates.scale[index] = tightest * ladder_[index];
+  round_scales(candidates.scale);
+  candidates.scale[0] = minmax.scale;
+  for (size_t index = 1; index < count_ && codebook_.asymmetric; ++index) {
+    candidates.zero[index] = std::min(lower_zero + (index % 2 == 0 ? 1.0F : 0.0F), largest_code);
   }
   return candidates;
 }
 
+// Its loops have no branches: which candidate wins is a coin toss to the CPU.
 Grid Search::pick(const Candidates& candidates, const Residuals& residuals) const {
   const Grid minmax = {candidates.scale[0], candidates.zero[0]};
-  Grid best = minmax;
-  double least = std::numeric_limits<double>::infinity();
-  for (size_t index = 0; index < candidates.count; ++index) {
-    const double scale = candidates.scale[index];
-    const double ee = residuals.ee[index];
-    const double eq = residuals.eq[index];
-    const double qq = residuals.qq[index];
-    if (qq == 0) continue;
-    const float refit = round_to(codebook_.scale_type, static_cast<float>(scale * (1 + eq / qq)));
-    // The error with these codes. Choosing them afresh for the refitted scale can only lower it.
-    const double shift = refit - scale;
-    const double error =
-        scale * scale * ee * (1 + kSumTolerance) - 2 * scale * shift * eq + shift * shift * qq;
-    const bool better = error < least && can_search(refit);
-    least = better ? error : least;
-    best = better ? Grid{refit, candidates.zero[index]} : best;
+  if (candidates.count == 0) return minmax;
+  PerCandidate<float> refits = candidates.scale;
+  for (size_t index = 0; index < count_; ++index) {
+    refits[index] *= 1 + static_cast<float>(residuals.eq[index]) / (static_cast<float>(residuals.qq[index]) + 0x1p-30F);
   }
+  round_scales(refits);
+  // The errors with these codes. Choosing them afresh for the refitted scale can only lower one.
+  PerCandidate<double> errors;
+  for (size_t index = 0; index < count_; ++index) {
+    const double scale = candidates.scale[index];
+    const double shift = refits[index] - scale;
+    errors[index] = std::abs(scale * scale * residuals.ee[index] * (1 + kSumTolerance) -
+                             2 * scale * shift * residuals.eq[index] + shift * shift * residuals.qq[index]);
+  }
+  uint64_t least = UINT64_MAX;  // An error's bits, with its index in the lowest.
+  for (size_t index = 0; index < count_; ++index) {
+    least = std::min(least, std::bit_cast<uint64_t>(errors[index]) / kMostCandidates * kMostCandidates + index);
+  }
+  const size_t best = least % kMostCandidates;
   const double to_beat = minmax.scale * (std::sqrt(residuals.ee[0] * (1 - kSumTolerance)) - noise_);
-  return std::sqrt(std::max(least, 0.0)) < to_beat ? best : minmax;
+  return std::sqrt(errors[best]) < to_beat && can_search(refits[best]) ? Grid{refits[best], candidates.zero[best]} : minmax;
 }
 
 void Search::improve(std::span<const Range> ranges, std::span<const float> weights, Grid* grids) const {
   const size_t size = weights.size() / ranges.size();
+  Residuals residuals;
   for (size_t group = 0; group < ranges.size(); ++group) {
     const Candidates candidates = propose(ranges[group]);
-    grids[group] = pick(candidates, measure_residuals(weights.subspan(group * size, size), candidates, codebook_));
+    measure_residuals(weights.subspan(group * size, size), candidates, codebook_, residuals);
+    grids[group] = pick(candidates, residuals);
   }
 }
 

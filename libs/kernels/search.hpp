@@ -19,6 +19,7 @@ class Search {
 
  private:
   bool can_search(float scale) const;
+  void round_scales(PerCandidate<float>& scales) const;
 
   Codebook codebook_;
   size_t count_;
