@@ -45,7 +45,7 @@ void fail_damaged(const fs::path& file, std::string_view problem) {
 
 void fail_system(const fs::path& file, std::string_view action, int code) {
   fail(file, fmt::format("cannot {}: {}", action, std::generic_category().message(code)),
-       remedy_for(code), code == ENOSPC || code == EDQUOT ? Cause::DiskFull : Cause::General);
+       remedy_for(code), code == ENOSPC || code == EDQUOT ? Cause::DiskFull : Cause::System);
 }
 
 }  // namespace tbq

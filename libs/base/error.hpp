@@ -11,7 +11,7 @@ namespace tbq {
 namespace fs = std::filesystem;
 
 // The distinctions that callers act on.
-enum class Cause { General, Usage, AlreadyQuantized, Conflict, DiskFull, Cancelled };
+enum class Cause { General, System, Usage, AlreadyQuantized, Conflict, DiskFull, Cancelled };
 
 class Error : public std::runtime_error {
  public:

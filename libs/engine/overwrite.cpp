@@ -10,10 +10,12 @@
 namespace tbq {
 namespace {
 
-std::unique_ptr<Container> open_if_readable(const fs::path& path) {
+// A file that cannot be read may well be an earlier conversion, so that is an error of its own.
+std::unique_ptr<Container> open_if_model(const fs::path& path, bool force) {
   try {
     return open_container(path);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.cause() == Cause::System && !force) throw;
     return nullptr;
   }
 }
@@ -87,7 +89,7 @@ std::string OverwriteGuard::judge(const Stamp& existing) const {
   if (is_empty && rights_.earlier_conversions) return is_folder ? "an empty folder" : "an empty file";
   if (rights_.owns && std::ranges::all_of(names, rights_.owns)) return "an earlier output";
 
-  const std::unique_ptr<Container> old = open_if_readable(target_);
+  const std::unique_ptr<Container> old = open_if_model(target_, rights_.force);
   std::set<std::string> ours = {""};
   if (old) ours.insert(old->model().written_files.begin(), old->model().written_files.end());
   // Not even --force deletes a file that no conversion writes.

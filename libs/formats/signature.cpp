@@ -21,8 +21,7 @@ constexpr std::string_view kUseOurs = "give a .tbm file or a safetensors checkpo
 constexpr std::string_view kResave = "save the model as safetensors first";
 constexpr std::string_view kUnpack = "decompress it first";
 
-constexpr std::array<ForeignFormat, 9> kForeignFormats = {{
-    {"version https://git-lfs", "a Git LFS pointer, not the data", "run 'git lfs pull'"},
+constexpr std::array<ForeignFormat, 8> kForeignFormats = {{
     {"GGUF", "a GGUF file, a format that tb-quant does not read", kUseOurs},
     {"PK\x03\x04", "a zip archive or PyTorch pickle, a format that tb-quant does not read", kResave},
     {"\x89HDF", "an HDF5 file, a format that tb-quant does not read", kResave},
@@ -35,8 +34,15 @@ constexpr std::array<ForeignFormat, 9> kForeignFormats = {{
 
 }  // namespace
 
+void require_not_lfs_pointer(const InputFile& file) {
+  constexpr std::string_view kStart = "version https://git-lfs";
+  if (file.size() > 1024 || file.read_head(kStart.size()) != kStart) return;
+  fail(file.path(), "a Git LFS pointer, not the data", "run 'git lfs pull'");
+}
+
 Signature read_signature(const InputFile& file) {
   if (file.size() == 0) fail_damaged(file.path(), "the file is empty");
+  require_not_lfs_pointer(file);
   const std::string head = file.read_head(32);
   if (head.size() >= 4 && load<uint32_t>(head.data()) == kBlobMagic) return Signature::TbmBlob;
   // A header length below 2^32, then JSON.

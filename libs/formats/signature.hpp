@@ -10,4 +10,6 @@ enum class Signature { TbmBlob, Safetensors, Unknown };
 // an empty file, a Git LFS pointer, or a format that we know by sight.
 Signature read_signature(const InputFile& file);
 
+void require_not_lfs_pointer(const InputFile& file);
+
 }  // namespace tbq

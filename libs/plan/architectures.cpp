@@ -17,9 +17,9 @@ const Table& tested_types() {
   static const RE2 kLlama(R"((model\.)?layers\.\d{1,9}\.(self_attn\.(q|k|v|o|qkv)_proj|mlp\.(gate|up|down|gate_up)_proj)\.weight)");
   static const RE2 kOpt(R"((model\.)?decoder\.layers\.\d{1,9}\.(self_attn\.(q|k|v|out)_proj|fc[12])\.weight)");
   static const RE2 kBert(R"((bert\.|roberta\.)?encoder\.layer\.\d{1,9}\.(attention\.self\.(query|key|value)|(attention\.output|intermediate|output)\.dense)\.weight)");
-  static const Table kTable = {{"bert", &kBert},   {"gemma2", &kLlama}, {"llama", &kLlama},
-                               {"mistral", &kLlama}, {"opt", &kOpt},    {"phi3", &kLlama},
-                               {"qwen2", &kLlama}, {"qwen3", &kLlama}};
+  static const Table kTable = {{"bert", &kBert}, {"cohere", &kLlama}, {"gemma", &kLlama}, {"gemma2", &kLlama}, {"gemma3_text", &kLlama},
+    {"granite", &kLlama}, {"llama", &kLlama}, {"mistral", &kLlama}, {"olmo2", &kLlama}, {"opt", &kOpt}, {"phi3", &kLlama},
+    {"qwen2", &kLlama}, {"qwen3", &kLlama}, {"roberta", &kBert}, {"smollm3", &kLlama}, {"stablelm", &kLlama}, {"xlm-roberta", &kBert}};
   return kTable;
 }
 
@@ -28,7 +28,7 @@ std::string_view why_unsupported(const Model& model) {
   if (model.architecture == "t5") return "its code reads the layers' .weight, which packing removes";
   for (const Tensor& tensor : model.tensors) {
     if (tensor.name.find(".experts.") != std::string::npos) {
-      return "loaders fuse the experts of a mixture of experts into modules that are not Linear";
+      return "it is a mixture of experts, whose layers each loader fuses in a way of its own";
     }
   }
   return "it is untested, and a wrongly packed checkpoint can load without any error";

@@ -13,6 +13,9 @@ endif()
 # Output bytes must not depend on whether the CPU fuses a multiply and an add.
 add_compile_options(-ffp-contract=off -fno-fast-math -fno-math-errno)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict) # It fires inside "text" + std::string.
+endif()
 add_compile_definitions(_FILE_OFFSET_BITS=64)
 if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2) # A parent project without a build type still wants fast kernels.

@@ -17,7 +17,7 @@ class Patterns {
  public:
   void add(const std::string& tensor_name) {
     // The base model's prefix is there or not, depending on the class that saves or loads.
-    static const RE2 kParts(R"((?s)(?:(?:model|bert|roberta|gpt_neox)\.)?(?:(.*?\.)(\d{1,9})\.)?(.*)\.weight)");
+    static const RE2 kParts(R"((?s)(?:(?:model|bert|roberta)\.)?(?:(.*?\.)(\d{1,9})\.)?(.*)\.weight)");
     std::string before;
     std::string layer;
     std::string after;

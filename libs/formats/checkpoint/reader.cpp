@@ -7,6 +7,7 @@
 #include "formats/checkpoint/checkpoint.hpp"
 #include "formats/checkpoint/packed_layer.hpp"
 #include "formats/checkpoint/quantization_config.hpp"
+#include "formats/signature.hpp"
 
 namespace tbq {
 namespace {
@@ -46,6 +47,8 @@ Checkpoint::Checkpoint(const fs::path& folder, const std::string& named_file) {
 
   for (const SourceFile& file : survey.side_files) {
     if (file.name == named_file) continue;
+    // A pointer in place of a picture harms nobody, but in place of the tokenizer it does.
+    if (file.name.starts_with("tokenizer")) require_not_lfs_pointer(InputFile(file.path));
     model_.files.push_back(file);
     ++side_file_count_;
   }

@@ -1,0 +1,32 @@
+# Bash completion for tb-quant. A test holds these lists to the real flags.
+_tb_quant() {
+  local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} flags words=
+  case ${COMP_WORDS[1]} in
+    batch) flags='--help --version --shard --dtype --scheme --group-size --method --rule --threads
+      --max-memory --progress --log-level --log-file --config --force --no-sync --dry-run --report' ;;
+    inspect) flags='--help --version --json' ;;
+    verify) flags='--help --version --json --model --max-error --html --threads --max-memory
+      --progress --log-level --log-file --config' ;;
+    dequantize) flags='--help --version --model --output --threads --max-memory --progress
+      --log-level --log-file --config --force --no-sync --dry-run --report' ;;
+    *) flags='--help --version --model --output --dtype --scheme --group-size --method --rule --threads
+      --max-memory --progress --log-level --log-file --config --force --no-sync --dry-run --report' ;;
+  esac
+  case $previous in
+    --dtype) words='int4 int8' ;;
+    --scheme) words='symmetric asymmetric' ;;
+    --group-size) words='32 64 128 row tensor' ;;
+    --method) words='minmax mse' ;;
+    --progress) words='auto bar plain json none' ;;
+    --log-level) words='debug info warn error off' ;;
+    *)
+      if [[ $current == -* ]]; then
+        words=$flags
+      elif ((COMP_CWORD == 1)); then
+        words='batch inspect verify dequantize'
+      fi
+      ;;
+  esac
+  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+complete -o default -F _tb_quant tb-quant

@@ -1,0 +1,7 @@
+# Needs no test framework, so that scripts/run can make its sample with it.
+add_library(tbq_fixtures STATIC reference.cpp files.cpp tbm_file.cpp checkpoint_files.cpp)
+target_include_directories(tbq_fixtures PUBLIC ..)
+target_link_libraries(tbq_fixtures PUBLIC nlohmann_json::nlohmann_json PkgConfig::re2)
+
+add_executable(tbq-sample sample.cpp)
+target_link_libraries(tbq-sample PRIVATE tbq_fixtures)

@@ -1,0 +1,48 @@
+#include "engine/resources.hpp"
+
+#include "support/sandbox.hpp"
+
+namespace test {
+namespace {
+
+using Resources = Sandbox;
+
+TEST_F(Resources, TheTightestQuotaOfACgroupAndItsAncestorsCounts) {
+  write_file("proc/self/cgroup", "0::/farm/job\n");
+  write_file("sys/fs/cgroup/farm/job/cpu.max", "max 100000\n");
+  EXPECT_EQ(tbq::cpu_quota("."), std::nullopt);
+  write_file("sys/fs/cgroup/farm/cpu.max", "250000 100000\n");
+  write_file("sys/fs/cgroup/cpu.max", "800000 100000\n");
+  EXPECT_EQ(tbq::cpu_quota("."), 3U);
+}
+
+TEST_F(Resources, AVersionOneContainerFindsItsQuotaAtTheTop) {
+  write_file("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/docker/abc\n");
+  write_file("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  write_file("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  EXPECT_EQ(tbq::cpu_quota("."), std::nullopt);
+  write_file("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
+  EXPECT_EQ(tbq::cpu_quota("."), 1U);
+}
+
+TEST_F(Resources, MemoryWinsOverThreads) {
+  EXPECT_EQ(tbq::resources_for({256, 0, 256}).threads, 256U);
+  EXPECT_EQ(tbq::resources_for({256, 512 * tbq::kMiB, 256}).threads, 64U);
+  EXPECT_EQ(tbq::resources_for({256, 0, 2}).threads, 16U);
+  EXPECT_THROW(tbq::resources_for({1, tbq::kMiB}), tbq::Error);
+}
+
+TEST_F(Resources, TheDefaultFollowsAffinity) {
+  small_llama().write("in.tbm");
+  cpu_set_t all;
+  cpu_set_t one{};
+  ASSERT_EQ(sched_getaffinity(0, sizeof all, &all), 0);
+  CPU_SET(static_cast<size_t>(sched_getcpu()), &one);
+  ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+  const Result result = convert("in.tbm", "out.tbm", {"--log-level", "debug"});
+  sched_setaffinity(0, sizeof all, &all);
+  EXPECT_THAT(result.err, AllOf(HasSubstr("1 thread in"), HasSubstr("reading"), HasSubstr("quantizing"), HasSubstr("writing"), HasSubstr("waiting")));
+}
+
+}  // namespace
+}  // namespace test
