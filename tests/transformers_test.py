@@ -11,16 +11,45 @@ from safetensors.torch import load_file, save_file
 
 BINARY = os.environ["TB_QUANT"]
 TOKENS = torch.arange(3, 27).reshape(2, 12)
-SIZES = {"vocab_size": 96, "hidden_size": 128, "intermediate_size": 192, "num_hidden_layers": 2,
-         "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 32, "pad_token_id": 0,
-         "bos_token_id": 1, "eos_token_id": 2, "initializer_range": 0.1}
+SIZES = {
+    "vocab_size": 96,
+    "hidden_size": 128,
+    "intermediate_size": 192,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 32,
+    "pad_token_id": 0,
+    "bos_token_id": 1,
+    "eos_token_id": 2,
+    "initializer_range": 0.1,
+}
 OTHER_SIZES = {
     "opt": {"ffn_dim": 192, "word_embed_proj_dim": 64, "init_std": 0.1},
     "t5": {"d_ff": 192, "d_kv": 32, "num_decoder_layers": 2, "decoder_start_token_id": 0},
 }
-SUPPORTED = ["llama", "mistral", "qwen2", "qwen3", "gemma2", "phi3", "opt", "bert", "roberta", "xlm-roberta",
- "cohere", "gemma", "gemma3_text", "granite", "olmo2", "smollm3", "stablelm"]
-CLASSES = dict.fromkeys(["bert", "roberta", "xlm-roberta"], "AutoModelForMaskedLM") | {"t5": "AutoModelForSeq2SeqLM"}
+SUPPORTED = [
+    "llama",
+    "mistral",
+    "qwen2",
+    "qwen3",
+    "gemma2",
+    "phi3",
+    "opt",
+    "bert",
+    "roberta",
+    "xlm-roberta",
+    "cohere",
+    "gemma",
+    "gemma3_text",
+    "granite",
+    "olmo2",
+    "smollm3",
+    "stablelm",
+]
+CLASSES = dict.fromkeys(["bert", "roberta", "xlm-roberta"], "AutoModelForMaskedLM") | {
+    "t5": "AutoModelForSeq2SeqLM"
+}
 
 
 def auto_class(model_type):
@@ -29,7 +58,9 @@ def auto_class(model_type):
 
 def build(model_type, folder, dtype=torch.float32, auto=None, shard_size="1GB", **settings):
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(model_type, **SIZES | OTHER_SIZES.get(model_type, {}) | settings)
+    config = transformers.AutoConfig.for_model(
+        model_type, **SIZES | OTHER_SIZES.get(model_type, {}) | settings
+    )
     model = (auto or auto_class(model_type)).from_config(config).to(dtype)
     model.save_pretrained(folder, max_shard_size=shard_size)
 
@@ -46,8 +77,10 @@ def outputs_of(auto, folder):
 
 
 def assert_loads_as_decoded(auto, folder, *flags):
-    for words in (["--model", folder / "in", "--output", folder / "out", *flags],
-                  ["dequantize", "--model", folder / "out", "--output", folder / "decoded"]):
+    for words in (
+        ["--model", folder / "in", "--output", folder / "out", *flags],
+        ["dequantize", "--model", folder / "out", "--output", folder / "decoded"],
+    ):
         done = tb_quant(*words)
         assert done.returncode == 0, done.stderr
     loaded = outputs_of(auto, folder / "out")
@@ -70,10 +103,16 @@ def test_supported_types(model_type, flags, tmp_path):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
-@pytest.mark.parametrize("flags", [
-    "--method minmax --group-size 32", "--scheme asymmetric", "--dtype int8", "--group-size row",
-    r"--rule \.0\.mlp=keep --rule down=int8,group=row,asymmetric",
-])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--method minmax --group-size 32",
+        "--scheme asymmetric",
+        "--dtype int8",
+        "--group-size row",
+        r"--rule \.0\.mlp=keep --rule down=int8,group=row,asymmetric",
+    ],
+)
 def test_recipes_on_tied_and_sharded_models(dtype, flags, tmp_path):
     build("llama", tmp_path / "in", dtype, shard_size="200KB", tie_word_embeddings=True)
     assert_loads_as_decoded(auto_class("llama"), tmp_path, *flags.split())
@@ -94,14 +133,22 @@ def test_a_base_model_from_a_checkpoint_with_a_head(model_type, tmp_path):
 def test_names_without_the_base_models_prefix(tmp_path):
     build("opt", tmp_path / "in")
     path = tmp_path / "in/model.safetensors"
-    tensors = {name.removeprefix("model."): tensor.clone() for name, tensor in load_file(path).items()}
+    tensors = {
+        name.removeprefix("model."): tensor.clone() for name, tensor in load_file(path).items()
+    }
     save_file(tensors, path, {"format": "pt"})
     assert_loads_as_decoded(auto_class("opt"), tmp_path)
 
 
-@pytest.mark.parametrize(("model_type", "reason"), [
-    ("gpt2", "Conv1D"), ("t5", ".weight"), ("mixtral", "mixture of experts"), ("falcon_mamba", "untested"),
-])
+@pytest.mark.parametrize(
+    ("model_type", "reason"),
+    [
+        ("gpt2", "Conv1D"),
+        ("t5", ".weight"),
+        ("mixtral", "mixture of experts"),
+        ("falcon_mamba", "untested"),
+    ],
+)
 def test_refused_types(model_type, reason, tmp_path):
     build(model_type, tmp_path / "in")
     done = tb_quant("--model", tmp_path / "in", "--output", tmp_path / "out")

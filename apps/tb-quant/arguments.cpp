@@ -44,13 +44,24 @@ class Parser {
   explicit Parser(Command command) {
     arguments_.command = command;
     app_.get_formatter()->column_width(32);
-    app_.set_version_flag("--version", std::string("tb-quant ") + kVersion, "Print the version and exit");
+    app_.set_version_flag("--version", std::string("tb-quant ") + kVersion,
+                          "Print the version and exit");
     switch (command) {
-      case Command::Convert: define_convert(); break;
-      case Command::Batch: define_batch(); break;
-      case Command::Inspect: define_inspect(); break;
-      case Command::Verify: define_verify(); break;
-      case Command::Dequantize: define_dequantize(); break;
+      case Command::Convert:
+        define_convert();
+        break;
+      case Command::Batch:
+        define_batch();
+        break;
+      case Command::Inspect:
+        define_inspect();
+        break;
+      case Command::Verify:
+        define_verify();
+        break;
+      case Command::Dequantize:
+        define_dequantize();
+        break;
     }
   }
 
@@ -76,25 +87,31 @@ class Parser {
   }
 
   CLI::Option* add_path(const char* name, std::string& path, const char* type, const char* help) {
-    const auto not_empty = [](const std::string& text) { return text.empty() ? "the path is empty" : ""; };
+    const auto not_empty = [](const std::string& text) {
+      return text.empty() ? "the path is empty" : "";
+    };
     return app_.add_option(name, path, help)->type_name(type)->check(not_empty);
   }
 
   void define_convert() {
-    describe("tb-quant", "Quantizes a .tbm model or a safetensors checkpoint to group-wise INT4 or INT8.", kMainFooter);
+    describe("tb-quant",
+             "Quantizes a .tbm model or a safetensors checkpoint to group-wise INT4 or INT8.",
+             kMainFooter);
     add_model_and_output();
     add_recipe();
     add_writing();
   }
 
   void define_batch() {
-    describe("tb-quant batch", "Converts every model under a folder into a mirrored tree. Run it again to resume.",
+    describe("tb-quant batch",
+             "Converts every model under a folder into a mirrored tree. Run it again to resume.",
              "Examples:\n  tb-quant batch models/ models-int4/\n"
              "  tb-quant batch models/ models-int8/ --dtype int8 --shard 0/4 --report shard0.xml");
     add_path("SOURCE_DIR", arguments_.model, "", "The folder to search")->required();
     add_path("OUTPUT_DIR", arguments_.output, "", "The folder to write")->required();
     app_.add_option("--shard", shard_, "Take share I, from 0, of N size-balanced shares")
-        ->type_name("I/N")->check(parsed_by(Shard::parse));
+        ->type_name("I/N")
+        ->check(parsed_by(Shard::parse));
     add_recipe();
     add_writing();
   }
@@ -106,18 +123,26 @@ class Parser {
   }
 
   void define_verify() {
-    describe("tb-quant verify", "Checks a converted model's structure and checksums, and compares it with its source.",
-             "Examples:\n  tb-quant verify model.int4.tbm\n"
-             "  tb-quant verify model.int4.tbm --model model.tbm --max-error 0.15 --html errors.html");
+    describe(
+        "tb-quant verify",
+        "Checks a converted model's structure and checksums, and compares it with its source.",
+        "Examples:\n  tb-quant verify model.int4.tbm\n"
+        "  tb-quant verify model.int4.tbm --model model.tbm --max-error 0.15 --html errors.html");
     add_file_and_json();
-    CLI::Option* model = add_path("--model", arguments_.model, "SOURCE", "Compare every weight with this model's");
+    CLI::Option* model =
+        add_path("--model", arguments_.model, "SOURCE", "Compare every weight with this model's");
     const auto is_bound = [](const std::string& text) {
       double value = 0;
-      return std::istringstream(text) >> value && value >= 0 ? "" : "it must be a number, 0 or more";
+      return std::istringstream(text) >> value && value >= 0 ? ""
+                                                             : "it must be a number, 0 or more";
     };
-    app_.add_option("--max-error", arguments_.max_error, "Fail if a tensor's relative L2 error is above X")
-        ->type_name("X")->check(is_bound)->needs(model);
-    add_path("--html", arguments_.html, "FILE", "Write a page that charts each tensor's error")->needs(model);
+    app_.add_option("--max-error", arguments_.max_error,
+                    "Fail if a tensor's relative L2 error is above X")
+        ->type_name("X")
+        ->check(is_bound)
+        ->needs(model);
+    add_path("--html", arguments_.html, "FILE", "Write a page that charts each tensor's error")
+        ->needs(model);
     add_running();
   }
 
@@ -141,39 +166,64 @@ class Parser {
   void add_recipe() {
     quantizes_ = true;
     app_.option_defaults()->group("Recipe");
-    app_.add_option("--dtype", recipe_.dtype, "int4 (default) or int8")->type_name("TYPE")->check(parsed_by(parse_dtype));
-    app_.add_option("--scheme", recipe_.scheme, "symmetric (default) or asymmetric")->type_name("SCHEME")->check(parsed_by(parse_scheme));
-    app_.add_option("--group-size", recipe_.group_size, "Weights per scale (default 128); 0 is row for int8, tensor for int4")
-        ->type_name("N|row|tensor")->check(parsed_by(parse_grouping));
-    app_.add_option("--method", recipe_.method, "minmax (default for .tbm) or mse (default for checkpoints)")
-        ->type_name("METHOD")->check(parsed_by(parse_method));
+    app_.add_option("--dtype", recipe_.dtype, "int4 (default) or int8")
+        ->type_name("TYPE")
+        ->check(parsed_by(parse_dtype));
+    app_.add_option("--scheme", recipe_.scheme, "symmetric (default) or asymmetric")
+        ->type_name("SCHEME")
+        ->check(parsed_by(parse_scheme));
+    app_.add_option("--group-size", recipe_.group_size,
+                    "Weights per scale (default 128); 0 is row for int8, tensor for int4")
+        ->type_name("N|row|tensor")
+        ->check(parsed_by(parse_grouping));
+    app_.add_option("--method", recipe_.method,
+                    "minmax (default for .tbm) or mse (default for checkpoints)")
+        ->type_name("METHOD")
+        ->check(parsed_by(parse_method));
     // One word each time, taken as it is: a pattern may look like CLI11's [a,b] list.
-    app_.add_option("--rule", recipe_.rules, "For matching tensors: keep, or such as int8,group=row; first match wins")
-        ->type_name("REGEX=SPEC")->allow_extra_args(false);
+    app_.add_option("--rule", recipe_.rules,
+                    "For matching tensors: keep, or such as int8,group=row; first match wins")
+        ->type_name("REGEX=SPEC")
+        ->allow_extra_args(false);
   }
 
   void add_writing() {
     add_running();
-    app_.add_flag("--force", arguments_.options.force, "Replace an output that is not an earlier conversion");
-    app_.add_flag("--no-sync", no_sync_, "Do not wait for the disk; a power cut may then lose the output");
+    app_.add_flag("--force", arguments_.options.force,
+                  "Replace an output that is not an earlier conversion");
+    app_.add_flag("--no-sync", no_sync_,
+                  "Do not wait for the disk; a power cut may then lose the output");
     app_.add_flag("--dry-run", arguments_.dry_run, "Print the plan and write nothing");
-    add_path("--report", arguments_.report, "FILE", "Write each model's outcome as JSON, or as JUnit for *.xml");
+    add_path("--report", arguments_.report, "FILE",
+             "Write each model's outcome as JSON, or as JUnit for *.xml");
   }
 
   void add_running() {
     Limits& limits = arguments_.options.limits;
     app_.option_defaults()->group("Run");
     app_.add_option("--threads", limits.threads, "Default: the CPUs that affinity and quota allow")
-        ->type_name("N")->check(CLI::Range(1U, kMostThreads).description(""));
-    app_.add_option("--max-memory", limits.max_memory, "Bound the buffers, as in 512M or 2GiB; wins over --threads")
-        ->type_name("SIZE")->transform(CLI::AsSizeValue(false).description(""))
-        ->check([](const std::string& bytes) { return parse_unsigned(bytes) >= kMemoryPerThread ? "" : "it must be at least 8M"; });
+        ->type_name("N")
+        ->check(CLI::Range(1U, kMostThreads).description(""));
+    app_.add_option("--max-memory", limits.max_memory,
+                    "Bound the buffers, as in 512M or 2GiB; wins over --threads")
+        ->type_name("SIZE")
+        ->transform(CLI::AsSizeValue(false).description(""))
+        ->check([](const std::string& bytes) {
+          return parse_unsigned(bytes) >= kMemoryPerThread ? "" : "it must be at least 8M";
+        });
     app_.add_option("--progress", arguments_.progress, "auto (default), bar, plain, json or none")
-        ->type_name("MODE")->check(CLI::IsMember({"auto", "bar", "plain", "json", "none"}).description(""));
-    app_.add_option("--log-level", arguments_.log_level, "debug, info (default), warn, error or off")
-        ->type_name("LEVEL")->check(CLI::IsMember({"trace", "debug", "info", "warn", "warning", "error", "critical", "off"}).description(""));
+        ->type_name("MODE")
+        ->check(CLI::IsMember({"auto", "bar", "plain", "json", "none"}).description(""));
+    app_.add_option("--log-level", arguments_.log_level,
+                    "debug, info (default), warn, error or off")
+        ->type_name("LEVEL")
+        ->check(
+            CLI::IsMember({"trace", "debug", "info", "warn", "warning", "error", "critical", "off"})
+                .description(""));
     add_path("--log-file", arguments_.log_file, "FILE", "Append the log to this file too");
-    app_.set_config("--config", "", "Read flags from a TOML file; the command line wins")->type_name("FILE.toml")->group("Run");
+    app_.set_config("--config", "", "Read flags from a TOML file; the command line wins")
+        ->type_name("FILE.toml")
+        ->group("Run");
     app_.config_formatter(toml_reader(app_));
   }
 
@@ -197,7 +247,9 @@ std::variant<Arguments, int> parse_arguments(std::span<char*> words) {
     return Parser(named->second).parse(words.subspan(1));
   }
   if (!first.starts_with('-')) {
-    throw Error(in_quotes(first) + " is not a command; use --model and --output, or see 'tb-quant --help'", Cause::Usage);
+    throw Error(
+        in_quotes(first) + " is not a command; use --model and --output, or see 'tb-quant --help'",
+        Cause::Usage);
   }
   return Parser(Command::Convert).parse(words);
 }

@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Bash completion for tb-quant. A test holds these lists to the real flags.
 _tb_quant() {
   local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} flags words=

@@ -42,7 +42,8 @@ class TomlReader final : public CLI::ConfigBase {
       std::ranges::replace(item.name, '_', '-');
       const CLI::Option* option = app_.get_option_no_throw("--" + item.name);
       if (option == nullptr || !option->get_configurable() || item.name == "version") {
-        reject(node.source(), "unknown key " + in_quotes(key.str()), "use the names of this command's flags, without sections");
+        reject(node.source(), "unknown key " + in_quotes(key.str()),
+               "use the names of this command's flags, without sections");
       }
       if (std::ranges::count(flags, item.name, &CLI::ConfigItem::name) > 1) {
         reject(node.source(), in_quotes(key.str()) + " is given twice", "keep one");
@@ -60,14 +61,16 @@ class TomlReader final : public CLI::ConfigBase {
  private:
   std::string path() const { return app_.get_config_ptr()->results().back(); }
 
-  [[noreturn]] void reject(const toml::source_region& where, std::string_view problem, std::string_view remedy) const {
+  [[noreturn]] void reject(const toml::source_region& where, std::string_view problem,
+                           std::string_view remedy) const {
     fail(path(), fmt::format("line {}: {}", where.begin.line, problem), remedy, Cause::Usage);
   }
 
   toml::table parse(std::istream& input) const {
     std::string text(kLargestConfig + 1, '\0');
     text.resize(static_cast<size_t>(input.read(text.data(), kLargestConfig + 1).gcount()));
-    if (text.size() > kLargestConfig) fail(path(), "it is past the limit of 1 MiB", "give a TOML file of flags", Cause::Usage);
+    if (text.size() > kLargestConfig)
+      fail(path(), "it is past the limit of 1 MiB", "give a TOML file of flags", Cause::Usage);
     try {
       return toml::parse(as_utf8(std::move(text)));
     } catch (const toml::parse_error& error) {
@@ -88,6 +91,8 @@ class TomlReader final : public CLI::ConfigBase {
 
 }  // namespace
 
-std::shared_ptr<CLI::Config> toml_reader(const CLI::App& app) { return std::make_shared<TomlReader>(app); }
+std::shared_ptr<CLI::Config> toml_reader(const CLI::App& app) {
+  return std::make_shared<TomlReader>(app);
+}
 
 }  // namespace tbq

@@ -17,7 +17,9 @@ std::shared_ptr<spdlog::logger> make_logger(spdlog::sink_ptr sink, const std::st
   return logger;
 }
 
-void put_on_stderr(std::string_view text) { static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr)); }
+void put_on_stderr(std::string_view text) {
+  static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
+}
 
 }  // namespace
 
@@ -33,7 +35,8 @@ Console::Console(const Arguments& arguments) : events_on_stdout_(arguments.progr
                         arguments.log_level);
   if (arguments.log_file.empty()) return;
   try {
-    file_ = make_logger(std::make_shared<spdlog::sinks::basic_file_sink_mt>(arguments.log_file), arguments.log_level);
+    file_ = make_logger(std::make_shared<spdlog::sinks::basic_file_sink_mt>(arguments.log_file),
+                        arguments.log_level);
   } catch (const spdlog::spdlog_ex&) {
     fail_system(arguments.log_file, "open the log");
   }
@@ -55,7 +58,8 @@ void Console::log_to_file(Level level, std::string_view text) {
 void Console::print_result(std::string_view text) {
   hide_status();
   if (events_on_stdout_) return put_on_stderr(text);
-  const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+  const bool written =
+      std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
   if (!written && errno != EPIPE) fail_system("standard output", "write it");
 }
 

@@ -13,11 +13,13 @@ RunResult run(std::span<const Request> requests, const ConversionOptions& option
               const Arguments& arguments, Console& console, Progress& progress) {
   progress.expect(requests);
   if (!arguments.dry_run) return convert_all(requests, options, progress);
-  return rehearse_all(requests, options, progress, [&](const Request& request, const Conversion& conversion) {
-    if (arguments.command != Command::Batch) return console.print_result(plan_text(conversion));
-    console.print_result(printable(request.model.native() + " -> " + request.output.native()) + " (" +
-                         counted(conversion.plan().totals.output_bytes, "byte") + ")\n" + plan_text(conversion) + '\n');
-  });
+  return rehearse_all(
+      requests, options, progress, [&](const Request& request, const Conversion& conversion) {
+        if (arguments.command != Command::Batch) return console.print_result(plan_text(conversion));
+        console.print_result(printable(request.model.native() + " -> " + request.output.native()) +
+                             " (" + counted(conversion.plan().totals.output_bytes, "byte") + ")\n" +
+                             plan_text(conversion) + '\n');
+      });
 }
 
 }  // namespace
@@ -26,7 +28,8 @@ int run_conversions(const Arguments& arguments, Console& console) {
   Progress progress(arguments, console);
   RunResult result;
   if (arguments.command == Command::Batch) {
-    const Batch batch(arguments.model, arguments.output, arguments.shard, arguments.options, progress);
+    const Batch batch(arguments.model, arguments.output, arguments.shard, arguments.options,
+                      progress);
     if (!arguments.dry_run) batch.prepare_output();
     result = run(batch.requests(), batch.options(), arguments, console, progress);
   } else {
@@ -41,7 +44,8 @@ int run_conversions(const Arguments& arguments, Console& console) {
   if (!summary.empty()) console.log_to_file(Level::info, summary.substr(0, summary.find('\n')));
   console.print_result(summary);
   if (!arguments.report.empty()) {
-    write_side_file(arguments.report, report_text(result.outcomes, arguments, progress.seconds()), arguments.options.sync);
+    write_side_file(arguments.report, report_text(result.outcomes, arguments, progress.seconds()),
+                    arguments.options.sync);
   }
   const auto went_wrong = [](const Outcome& outcome) {
     return outcome.status == Status::Failed || outcome.status == Status::NotRun;

@@ -21,9 +21,12 @@ std::string grouping_text(const Tensor& tensor) {
 }
 
 OrderedJson tensor_json(const Tensor& tensor) {
-  OrderedJson object = {{"name", tensor.name},   {"shape", tensor.shape},
-                        {"weights", tensor.count}, {"dtype", type_name(tensor.storage)},
-                        {"scheme", nullptr},     {"group_size", nullptr},
+  OrderedJson object = {{"name", tensor.name},
+                        {"shape", tensor.shape},
+                        {"weights", tensor.count},
+                        {"dtype", type_name(tensor.storage)},
+                        {"scheme", nullptr},
+                        {"group_size", nullptr},
                         {"bytes", tensor.weight_bytes() + tensor.masks.size}};
   if (const Encoding* encoding = tensor.encoding()) {
     object["scheme"] = encoding->codebook.asymmetric ? "asymmetric" : "symmetric";

@@ -6,11 +6,13 @@
 
 namespace tbq {
 
-EventStream::EventStream() : writer_([this](const std::stop_token& stop) { write_until_stopped(stop); }) {}
+EventStream::EventStream()
+    : writer_([this](const std::stop_token& stop) { write_until_stopped(stop); }) {}
 
 EventStream::~EventStream() {
   std::unique_lock lock(mutex_);
-  while (!changed_.wait_for(lock, std::chrono::milliseconds(200), [this] { return pending_.empty() && !writing_; })) {
+  while (!changed_.wait_for(lock, std::chrono::milliseconds(200),
+                            [this] { return pending_.empty() && !writing_; })) {
     die_if_interrupted();
   }
 }

@@ -49,17 +49,19 @@ std::string as_text(const Model& model) {
     totals.add({share.label, std::to_string(share.bytes), human_size(share.bytes),
                 fmt::format("{:.1f}%", 100 * ratio(share.bytes, model.size()))});
   }
-  const char* no_recipe = model.is_quantized() ? "not recorded" : "none, the model is not quantized";
+  const char* no_recipe =
+      model.is_quantized() ? "not recorded" : "none, the model is not quantized";
   return fmt::format("{}\n{}\nrecipe: {}\n", tensors.text(), totals.text(),
                      model.recipe ? printable(model.recipe->flags()) : no_recipe);
 }
 
 std::string as_json(const Model& model) {
-  OrderedJson result = {{"version", kJsonVersion},
-                        {"file", model.path.native()},
-                        {"format", model.format == Format::Tbm ? "tbm" : "checkpoint"},
-                        {"quantized", model.is_quantized()},
-                        {"recipe", model.recipe ? OrderedJson(recipe_json(*model.recipe)) : OrderedJson()}};
+  OrderedJson result = {
+      {"version", kJsonVersion},
+      {"file", model.path.native()},
+      {"format", model.format == Format::Tbm ? "tbm" : "checkpoint"},
+      {"quantized", model.is_quantized()},
+      {"recipe", model.recipe ? OrderedJson(recipe_json(*model.recipe)) : OrderedJson()}};
   for (const Share& share : shares_of(model)) result["bytes"][share.key] = share.bytes;
   OrderedJson& tensors = result["tensors"] = OrderedJson::array();
   for (const size_t index : model_order(model)) {

@@ -40,7 +40,8 @@ OrderedJson outcome_json(const Outcome& outcome) {
 OrderedJson summary_json(std::span<const Outcome> outcomes, double seconds) {
   OrderedJson object = {{"models", outcomes.size()}};
   for (size_t status = 0; status < kStatusNames.size(); ++status) {
-    object[kStatusNames[status]] = std::ranges::count(outcomes, static_cast<Status>(status), &Outcome::status);
+    object[kStatusNames[status]] =
+        std::ranges::count(outcomes, static_cast<Status>(status), &Outcome::status);
   }
   add_totals(object, converted_totals(outcomes), seconds);
   return object;

@@ -10,9 +10,12 @@ namespace {
 
 int run_command(const Arguments& arguments, Console& console) {
   switch (arguments.command) {
-    case Command::Inspect: return run_inspect(arguments, console);
-    case Command::Verify: return run_verify(arguments, console);
-    default: return run_conversions(arguments, console);
+    case Command::Inspect:
+      return run_inspect(arguments, console);
+    case Command::Verify:
+      return run_verify(arguments, console);
+    default:
+      return run_conversions(arguments, console);
   }
 }
 

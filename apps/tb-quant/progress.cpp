@@ -27,12 +27,16 @@ Progress::Mode Progress::choose_mode(const Arguments& arguments) {
   if (name == "json") return Mode::Json;
   if (name == "none" || arguments.dry_run) return Mode::None;
   const char* terminal = std::getenv("TERM");
-  const bool can_redraw = ::isatty(STDERR_FILENO) == 1 && (terminal == nullptr || terminal != std::string_view("dumb"));
+  const bool can_redraw =
+      ::isatty(STDERR_FILENO) == 1 && (terminal == nullptr || terminal != std::string_view("dumb"));
   return name == "bar" || (name == "auto" && can_redraw) ? Mode::Bar : Mode::Plain;
 }
 
 Progress::Progress(const Arguments& arguments, Console& console)
-    : console_(console), mode_(choose_mode(arguments)), is_batch_(arguments.command == Command::Batch), is_dry_run_(arguments.dry_run) {
+    : console_(console),
+      mode_(choose_mode(arguments)),
+      is_batch_(arguments.command == Command::Batch),
+      is_dry_run_(arguments.dry_run) {
   if (mode_ == Mode::Json) events_.emplace();
   if (mode_ == Mode::None) return;
   ticker_ = std::jthread([this](const std::stop_token& stop) { tick_until_stopped(stop); });
@@ -42,7 +46,8 @@ void Progress::expect(std::span<const Request> requests) {
   const std::lock_guard lock(mutex_);
   state_.total_models = requests.size();
   for (const Request& request : requests) state_.total_bytes += request.expected_bytes;
-  if (events_) events_->send("run_started", {{"models", requests.size()}, {"dry_run", is_dry_run_}});
+  if (events_)
+    events_->send("run_started", {{"models", requests.size()}, {"dry_run", is_dry_run_}});
 }
 
 void Progress::stop() {
@@ -56,11 +61,13 @@ void Progress::summarize(std::span<const Outcome> outcomes) {
 
 void Progress::log_times(const StageTimes& times) {
   if (times.threads == 0) return;
-  console_.log(Level::debug,
-               fmt::format("{} in {:.4f} s; thread-seconds: opening {:.4f}, reading {:.4f}, quantizing {:.4f}, "
-                           "writing {:.4f}, waiting {:.4f}, finishing {:.4f}",
-                           counted(times.threads, "thread"), times.elapsed, times.opening, times.reading,
-                           times.computing, times.writing, times.waiting, times.finishing));
+  console_.log(
+      Level::debug,
+      fmt::format(
+          "{} in {:.4f} s; thread-seconds: opening {:.4f}, reading {:.4f}, quantizing {:.4f}, "
+          "writing {:.4f}, waiting {:.4f}, finishing {:.4f}",
+          counted(times.threads, "thread"), times.elapsed, times.opening, times.reading,
+          times.computing, times.writing, times.waiting, times.finishing));
 }
 
 void Progress::started(const Request& request, uint64_t bytes) {
@@ -80,17 +87,22 @@ void Progress::finished(const Outcome& outcome, uint64_t bytes_left) {
   std::unique_lock lock(mutex_);
   running_.remove(name);
   state_.done_bytes += bytes_left;
-  const std::string heading = fmt::format("[{}/{}] {}", ++state_.done_models, state_.total_models, name);
+  const std::string heading =
+      fmt::format("[{}/{}] {}", ++state_.done_models, state_.total_models, name);
   lock.unlock();
 
   if (events_) events_->send("model_finished", outcome_json(outcome));
   const bool on_screen = mode_ == Mode::Plain || (mode_ == Mode::Bar && is_batch_);
   if (outcome.status == Status::Failed) console_.log(Level::err, outcome.message);
-  if (outcome.status == Status::Skipped) console_.log(Level::info, heading + ": skipped, already quantized");
-  if (outcome.status == Status::UpToDate) log_progress(heading + ": up to date", mode_ == Mode::Plain);
+  if (outcome.status == Status::Skipped)
+    console_.log(Level::info, heading + ": skipped, already quantized");
+  if (outcome.status == Status::UpToDate)
+    log_progress(heading + ": up to date", mode_ == Mode::Plain);
   if (outcome.status == Status::Converted && !is_dry_run_) {
-    log_progress(fmt::format("{}: {} -> {} in {:.2f} s", heading, human_size(outcome.totals.input_bytes),
-                             human_size(outcome.totals.output_bytes), outcome.seconds), on_screen);
+    log_progress(
+        fmt::format("{}: {} -> {} in {:.2f} s", heading, human_size(outcome.totals.input_bytes),
+                    human_size(outcome.totals.output_bytes), outcome.seconds),
+        on_screen);
   }
 }
 
@@ -120,7 +132,8 @@ void Progress::tick_until_stopped(const std::stop_token& stop) {
   std::condition_variable_any never_notified;
   std::unique_lock lock(mutex);
   Stopwatch since_heartbeat;
-  for (unsigned tick = 1; !never_notified.wait_for(lock, stop, kTick, [&] { return stop.stop_requested(); }); ++tick) {
+  for (unsigned tick = 1;
+       !never_notified.wait_for(lock, stop, kTick, [&] { return stop.stop_requested(); }); ++tick) {
     if (mode_ == Mode::Bar || tick % 5 == 0) show_now();
     if (since_heartbeat.seconds() < kSecondsBetweenHeartbeats) continue;
     since_heartbeat = {};

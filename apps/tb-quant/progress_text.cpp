@@ -13,15 +13,18 @@ namespace {
 std::string time_left(const Snapshot& now) {
   if (now.worked_bytes == 0) return "starting";
   if (now.done_bytes >= now.total_bytes) return "finishing";
-  const auto seconds = static_cast<uint64_t>(now.seconds * ratio(now.total_bytes - now.done_bytes, now.worked_bytes)) + 1;
+  const auto seconds = static_cast<uint64_t>(now.seconds * ratio(now.total_bytes - now.done_bytes,
+                                                                 now.worked_bytes)) +
+                       1;
   if (seconds < 3600) return fmt::format("{}:{:02} left", seconds / 60, seconds % 60);
   return fmt::format("{}h{:02} left", seconds / 3600, seconds / 60 % 60);
 }
 
 std::string figures(const Snapshot& now) {
   const auto rate = static_cast<uint64_t>(ratio(now.worked_bytes, now.seconds));
-  return fmt::format("{:3}% {}/{}  {}/s  {}", static_cast<int>(100 * ratio(now.done_bytes, now.total_bytes)),
-                     human_size(now.done_bytes), human_size(now.total_bytes), human_size(rate), time_left(now));
+  return fmt::format(
+      "{:3}% {}/{}  {}/s  {}", static_cast<int>(100 * ratio(now.done_bytes, now.total_bytes)),
+      human_size(now.done_bytes), human_size(now.total_bytes), human_size(rate), time_left(now));
 }
 
 // The end of a name says most. Whatever is not ASCII is given two columns, the most it can take.
@@ -45,7 +48,9 @@ std::string progress_bar(const Snapshot& now, size_t columns, bool coloured) {
   std::string bar;
   if (columns >= kRoomForFigures + 10) {
     const size_t cells = std::min<size_t>((columns - kRoomForFigures) / 2, 30);
-    const auto full = std::min(static_cast<size_t>(static_cast<double>(cells) * ratio(now.done_bytes, now.total_bytes)), cells);
+    const auto full = std::min(
+        static_cast<size_t>(static_cast<double>(cells) * ratio(now.done_bytes, now.total_bytes)),
+        cells);
     bar = fmt::format("[{}{}{}{}]", coloured ? "\x1b[32m" : "", std::string(full, '#'),
                       coloured ? "\x1b[0m" : "", std::string(cells - full, '-'));
     columns -= cells + 2;
@@ -57,7 +62,8 @@ std::string progress_bar(const Snapshot& now, size_t columns, bool coloured) {
 }
 
 std::string heartbeat(const Snapshot& now) {
-  return fmt::format("progress: {}  {}/{} models  {}", figures(now), now.done_models, now.total_models, now.model);
+  return fmt::format("progress: {}  {}/{} models  {}", figures(now), now.done_models,
+                     now.total_models, now.model);
 }
 
 }  // namespace tbq

@@ -15,7 +15,8 @@ namespace {
 bool is_stream(const fs::path& path) {
   const std::optional<Stamp> stamp = stamp_of(path);
   const std::string name = path.lexically_normal();
-  return stamp && !stamp->is_folder && (!stamp->is_regular || name.starts_with("/dev/std") || name.starts_with("/dev/fd/"));
+  return stamp && !stamp->is_folder &&
+         (!stamp->is_regular || name.starts_with("/dev/std") || name.starts_with("/dev/fd/"));
 }
 
 bool is_part_of_a_model(const fs::path& path) {
@@ -35,7 +36,8 @@ void require_safe(const fs::path& path, const Arguments& arguments) {
   const bool is_batch = arguments.command == Command::Batch;
   const bool in_output = is_or_contains(resolve(arguments.output), resolved);
   if (is_part_of_a_model(path) || (in_output && !is_batch)) {
-    fail(path, "a report or log here would overwrite a model or lie inside one", "choose another name");
+    fail(path, "a report or log here would overwrite a model or lie inside one",
+         "choose another name");
   }
   if (!in_output && !fs::is_directory(resolved.parent_path())) {
     fail(path, "its folder does not exist", "create the folder or choose another name");
@@ -45,12 +47,14 @@ void require_safe(const fs::path& path, const Arguments& arguments) {
 }  // namespace
 
 void require_safe_side_files(const Arguments& arguments) {
-  for (const std::string& path : {arguments.report, arguments.html, arguments.log_file}) require_safe(path, arguments);
+  for (const std::string& path : {arguments.report, arguments.html, arguments.log_file})
+    require_safe(path, arguments);
 }
 
 void write_side_file(const fs::path& path, std::string_view content, Sync sync) {
   if (is_stream(path)) {
-    if (!(std::ofstream(path, std::ios::app) << content << std::flush)) fail_system(path, "write it");
+    if (!(std::ofstream(path, std::ios::app) << content << std::flush))
+      fail_system(path, "write it");
     return;
   }
   const fs::path target = resolve(path);

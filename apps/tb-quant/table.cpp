@@ -14,7 +14,8 @@ constexpr size_t kWidestColumn = 72;
 
 }  // namespace
 
-Table::Table(std::string alignments, std::vector<std::string> headings) : alignments_(std::move(alignments)) {
+Table::Table(std::string alignments, std::vector<std::string> headings)
+    : alignments_(std::move(alignments)) {
   add(std::move(headings));
 }
 

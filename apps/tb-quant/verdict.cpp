@@ -18,13 +18,14 @@ std::string error_table(const Verdict& verdict) {
     table.add(std::move(cells));
   };
   for (const Verdict::Row& row : verdict.rows) {
-    add({row.tensor->name, type_name(row.tensor->storage), grouping_text(*row.tensor)}, row.deviation);
+    add({row.tensor->name, type_name(row.tensor->storage), grouping_text(*row.tensor)},
+        row.deviation);
   }
   add({"overall, of the quantized tensors", "", ""}, verdict.overall);
   if (!verdict.worst_row) return table.text();
   const Verdict::Row& worst = verdict.rows[*verdict.worst_row];
-  return fmt::format("{}\nworst tensor: {}, relative error {:.5f}\n", table.text(), in_quotes(worst.tensor->name),
-                     relative_error(worst.deviation));
+  return fmt::format("{}\nworst tensor: {}, relative error {:.5f}\n", table.text(),
+                     in_quotes(worst.tensor->name), relative_error(worst.deviation));
 }
 
 OrderedJson error_json(const Deviation& deviation) {
@@ -35,7 +36,8 @@ OrderedJson error_json(const Deviation& deviation) {
 
 }  // namespace
 
-Verdict::Verdict(const Model& checked, const Model* original, const Verification& verification, std::optional<double> max_error)
+Verdict::Verdict(const Model& checked, const Model* original, const Verification& verification,
+                 std::optional<double> max_error)
     : model(checked), source(original), problems(checked.faults) {
   for (const size_t index : model_order(model)) {
     const Tensor& tensor = model.tensors[index];
@@ -43,41 +45,49 @@ Verdict::Verdict(const Model& checked, const Model* original, const Verification
     const double error = relative_error(check.deviation);
     std::string problem = check.problem();
     if (problem.empty() && max_error && !(error <= *max_error)) {
-      problem = fmt::format("its relative error of {:.5g} is above --max-error {}", error, *max_error);
+      problem =
+          fmt::format("its relative error of {:.5g} is above --max-error {}", error, *max_error);
     }
     if (!problem.empty()) problems.push_back("tensor " + in_quotes(tensor.name) + ": " + problem);
-    if (error > (worst_row ? relative_error(rows[*worst_row].deviation) : 0)) worst_row = rows.size();
+    if (error > (worst_row ? relative_error(rows[*worst_row].deviation) : 0))
+      worst_row = rows.size();
     rows.push_back({&tensor, check.deviation, std::move(problem)});
     overall += check.deviation;
     has_checksums |= tensor.checksum.has_value();
   }
 }
 
-double signal_to_noise(const Deviation& deviation) { return -20 * std::log10(relative_error(deviation)); }
+double signal_to_noise(const Deviation& deviation) {
+  return -20 * std::log10(relative_error(deviation));
+}
 
 std::string verdict_text(const Verdict& verdict) {
   std::string text = verdict.source != nullptr ? error_table(verdict) : "";
   text += printable(verdict.model.path.native());
-  if (!verdict.problems.empty()) return text + ": FAILED, " + counted(verdict.problems.size(), "problem") + '\n';
+  if (!verdict.problems.empty())
+    return text + ": FAILED, " + counted(verdict.problems.size(), "problem") + '\n';
   text += ": ok, " + counted(verdict.rows.size(), "tensor");
   if (verdict.has_checksums) {
     text += "; structure and checksums are right";
   } else {
-    text += verdict.source != nullptr ? "; it has no checksums" : "; it has no checksums, so checked the structure only";
+    text += verdict.source != nullptr ? "; it has no checksums"
+                                      : "; it has no checksums, so checked the structure only";
   }
-  if (verdict.source != nullptr) text += "; weights match the source; masks and pruned zeros are intact";
+  if (verdict.source != nullptr)
+    text += "; weights match the source; masks and pruned zeros are intact";
   return text + '\n';
 }
 
 std::string verdict_json(const Verdict& verdict) {
   const bool compared = verdict.source != nullptr;
-  OrderedJson result = {{"version", kJsonVersion},
-                        {"file", verdict.model.path.native()},
-                        {"source", compared ? OrderedJson(verdict.source->path.native()) : OrderedJson()},
-                        {"ok", verdict.problems.empty()},
-                        {"has_checksums", verdict.has_checksums},
-                        {"problems", verdict.problems},
-                        {"overall", compared ? error_json(verdict.overall) : OrderedJson()}};
+  OrderedJson result = {
+      {"version", kJsonVersion},
+      {"file", verdict.model.path.native()},
+      {"source", compared ? OrderedJson(verdict.source->path.native()) : OrderedJson()},
+      {"ok", verdict.problems.empty()},
+      {"has_checksums", verdict.has_checksums},
+      {"problems", verdict.problems},
+      {"overall", compared ? error_json(verdict.overall) : OrderedJson()}};
   OrderedJson& tensors = result["tensors"] = OrderedJson::array();
   for (const Verdict::Row& row : verdict.rows) {
     OrderedJson& entry = tensors.emplace_back(tensor_json(*row.tensor));

@@ -12,7 +12,8 @@ struct Verdict {
     std::string problem;
   };
 
-  Verdict(const Model& checked, const Model* original, const Verification& verification, std::optional<double> max_error);
+  Verdict(const Model& checked, const Model* original, const Verification& verification,
+          std::optional<double> max_error);
 
   const Model& model;
   const Model* source;

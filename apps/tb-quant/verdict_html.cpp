@@ -59,9 +59,11 @@ class Page {
   }
 
   std::string html() const {
-    return fmt::format("{}<h1>{}</h1>\n{}{}<h2>Relative error of each quantized tensor, in model order</h2>\n{}{}"
-                       "<h2>All tensors</h2>\n{}{}",
-                       kHead, escape_markup(verdict_.model.path.native()), cards(), problems(), chart(), advice(), table(), kTail);
+    return fmt::format(
+        "{}<h1>{}</h1>\n{}{}<h2>Relative error of each quantized tensor, in model order</h2>\n{}{}"
+        "<h2>All tensors</h2>\n{}{}",
+        kHead, escape_markup(verdict_.model.path.native()), cards(), problems(), chart(), advice(),
+        table(), kTail);
   }
 
  private:
@@ -74,26 +76,31 @@ class Page {
   }
 
   bool stands_out(size_t row) const {
-    return tensor(row).encoding() != nullptr && error(row) > kStandsOut * medians_.at(type_name(tensor(row).storage));
+    return tensor(row).encoding() != nullptr &&
+           error(row) > kStandsOut * medians_.at(type_name(tensor(row).storage));
   }
 
   std::string cards() const {
     const uint64_t before = verdict_.source->size();
     const uint64_t after = verdict_.model.size();
-    return fmt::format("<div class=\"cards\"><div><b>{}</b>before</div><div><b>{}</b>after, {:.1f}% of it</div>"
-                       "<div><b>{:.4f}</b>relative error</div><div><b>{:.1f} dB</b>signal to noise</div>"
-                       "<div><b>{} of {}</b>tensors quantized</div></div>\n<p>Source: {}<br>Recipe: <code>{}</code></p>\n",
-                       human_size(before), human_size(after), 100 * ratio(after, before), relative_error(verdict_.overall),
-                       signal_to_noise(verdict_.overall), quantized_.size(), verdict_.rows.size(),
-                       escape_markup(verdict_.source->path.native()),
-                       verdict_.model.recipe ? escape_markup(verdict_.model.recipe->flags()) : "not recorded");
+    return fmt::format(
+        "<div class=\"cards\"><div><b>{}</b>before</div><div><b>{}</b>after, {:.1f}% of it</div>"
+        "<div><b>{:.4f}</b>relative error</div><div><b>{:.1f} dB</b>signal to noise</div>"
+        "<div><b>{} of {}</b>tensors quantized</div></div>\n<p>Source: {}<br>Recipe: "
+        "<code>{}</code></p>\n",
+        human_size(before), human_size(after), 100 * ratio(after, before),
+        relative_error(verdict_.overall), signal_to_noise(verdict_.overall), quantized_.size(),
+        verdict_.rows.size(), escape_markup(verdict_.source->path.native()),
+        verdict_.model.recipe ? escape_markup(verdict_.model.recipe->flags()) : "not recorded");
   }
 
   std::string problems() const {
     if (verdict_.problems.empty()) return "";
-    std::string html = fmt::format("<details class=\"failed\"><summary><b>Verification failed: {}</b></summary><ul>",
-                                   counted(verdict_.problems.size(), "problem"));
-    for (const std::string& problem : verdict_.problems) html += "<li>" + escape_markup(problem) + "</li>\n";
+    std::string html = fmt::format(
+        "<details class=\"failed\"><summary><b>Verification failed: {}</b></summary><ul>",
+        counted(verdict_.problems.size(), "problem"));
+    for (const std::string& problem : verdict_.problems)
+      html += "<li>" + escape_markup(problem) + "</li>\n";
     return html + "</ul></details>\n";
   }
 
@@ -104,55 +111,74 @@ class Page {
     const double decade = std::pow(10, std::floor(std::log10(top / 2)));
     const double tick = top / decade > 8 ? 2 * decade : decade;
     const auto ticks = static_cast<int>(std::ceil(top / tick));
-    std::string svg = R"(<svg viewBox="0 0 1100 272" role="img" aria-label="Relative error by tensor">)";
+    std::string svg =
+        R"(<svg viewBox="0 0 1100 272" role="img" aria-label="Relative error by tensor">)";
     for (int index = 0; index <= ticks; ++index) {
-      svg += fmt::format(R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/><text x="50" y="{2:.1f}" dy="4" text-anchor="end">{3:.3g}</text>)",
-                         kLeft, kLeft + kWidth, kBase - kHeight * index / ticks, tick * index);
+      svg += fmt::format(
+          R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/><text x="50" y="{2:.1f}" dy="4" text-anchor="end">{3:.3g}</text>)",
+          kLeft, kLeft + kWidth, kBase - kHeight * index / ticks, tick * index);
     }
     const double slot = ratio(kWidth, quantized_.size());
     double left = kLeft;
     for (const size_t row : quantized_) {
       const double height = kHeight * error(row) / (tick * ticks);
-      svg += fmt::format(R"(<a href="#t{}"><rect{} x="{:.2f}" y="{:.2f}" width="{:.2f}" height="{:.2f}"><title>{}: {:.4f}</title></rect></a>)" "\n",
-                         row, stands_out(row) ? R"( class="high")" : "", left, kBase - height, slot * 0.8, height,
-                         escape_markup(tensor(row).name), error(row));
+      svg += fmt::format(
+          R"(<a href="#t{}"><rect{} x="{:.2f}" y="{:.2f}" width="{:.2f}" height="{:.2f}"><title>{}: {:.4f}</title></rect></a>)"
+          "\n",
+          row, stands_out(row) ? R"( class="high")" : "", left, kBase - height, slot * 0.8, height,
+          escape_markup(tensor(row).name), error(row));
       left += slot;
     }
-    return svg + R"(<text x="56" y="268">first tensor</text><text x="1096" y="268" text-anchor="end">last tensor</text></svg>)" "\n";
+    return svg +
+           R"(<text x="56" y="268">first tensor</text><text x="1096" y="268" text-anchor="end">last tensor</text></svg>)"
+           "\n";
   }
 
   std::string advice() const {
     constexpr size_t kMostNamed = 5;
     std::vector<size_t> high;
-    std::ranges::copy_if(quantized_, std::back_inserter(high), [&](size_t row) { return stands_out(row); });
-    if (high.empty()) return fmt::format("<p>No tensor has more than {} times the median error of its type.</p>\n", kStandsOut);
+    std::ranges::copy_if(quantized_, std::back_inserter(high),
+                         [&](size_t row) { return stands_out(row); });
+    if (high.empty())
+      return fmt::format("<p>No tensor has more than {} times the median error of its type.</p>\n",
+                         kStandsOut);
     std::ranges::stable_sort(high, std::greater(), [&](size_t row) { return error(row); });
-    std::string html = fmt::format("<p>Orange marks the {} with more than {} times the median error of their type. The worst may "
-                                   "deserve a <code>--rule 'NAME=int8'</code>:</p><ol>", counted(high.size(), "tensor"), kStandsOut);
+    std::string html = fmt::format(
+        "<p>Orange marks the {} with more than {} times the median error of their type. The worst "
+        "may "
+        "deserve a <code>--rule 'NAME=int8'</code>:</p><ol>",
+        counted(high.size(), "tensor"), kStandsOut);
     high.resize(std::min(high.size(), kMostNamed));
     for (const size_t row : high) {
-      html += fmt::format("<li><a href=\"#t{}\">{}</a>: {:.4f}</li>\n", row, escape_markup(tensor(row).name), error(row));
+      html += fmt::format("<li><a href=\"#t{}\">{}</a>: {:.4f}</li>\n", row,
+                          escape_markup(tensor(row).name), error(row));
     }
     return html + "</ol>\n";
   }
 
   std::string table() const {
     std::string html = "<table><thead><tr>";
-    for (const char* heading : {"#", "Tensor", "Shape", "Type", "Groups", "Size", "Rel. error", "SNR (dB)", "Max. error"}) {
+    for (const char* heading : {"#", "Tensor", "Shape", "Type", "Groups", "Size", "Rel. error",
+                                "SNR (dB)", "Max. error"}) {
       html += fmt::format("<th><button>{}</button></th>", heading);
     }
     html += "</tr></thead><tbody>\n";
-    const auto cell = [](auto key, const std::string& text) { return fmt::format("<td data-n=\"{}\">{}</td>", key, text); };
+    const auto cell = [](auto key, const std::string& text) {
+      return fmt::format("<td data-n=\"{}\">{}</td>", key, text);
+    };
     for (size_t row = 0; row < verdict_.rows.size(); ++row) {
       const Deviation& deviation = verdict_.rows[row].deviation;
       const uint64_t bytes = tensor(row).weight_bytes() + tensor(row).masks.size;
-      html += fmt::format("<tr id=\"t{}\"{}>{}<td>{}</td>{}<td>{}</td><td>{}</td>{}{}{}{}</tr>\n", row,
-                          stands_out(row) ? " class=\"high\"" : "", cell(row, std::to_string(row + 1)),
-                          escape_markup(tensor(row).name), cell(tensor(row).count, shape_text(tensor(row))),
-                          escape_markup(type_name(tensor(row).storage)), grouping_text(tensor(row)), cell(bytes, human_size(bytes)),
-                          cell(error(row), fmt::format("{:.4f}", relative_error(deviation))),
-                          cell(-error(row), deviation.noise == 0 ? "-" : fmt::format("{:.1f}", signal_to_noise(deviation))),
-                          cell(deviation.largest_error, fmt::format("{:.3g}", deviation.largest_error)));
+      html += fmt::format(
+          "<tr id=\"t{}\"{}>{}<td>{}</td>{}<td>{}</td><td>{}</td>{}{}{}{}</tr>\n", row,
+          stands_out(row) ? " class=\"high\"" : "", cell(row, std::to_string(row + 1)),
+          escape_markup(tensor(row).name), cell(tensor(row).count, shape_text(tensor(row))),
+          escape_markup(type_name(tensor(row).storage)), grouping_text(tensor(row)),
+          cell(bytes, human_size(bytes)),
+          cell(error(row), fmt::format("{:.4f}", relative_error(deviation))),
+          cell(-error(row),
+               deviation.noise == 0 ? "-" : fmt::format("{:.1f}", signal_to_noise(deviation))),
+          cell(deviation.largest_error, fmt::format("{:.3g}", deviation.largest_error)));
     }
     return html + "</tbody></table>\n";
   }

@@ -10,13 +10,15 @@ constexpr size_t kMostProblemsLogged = 20;
 
 int check(const Arguments& arguments, Console& console) {
   const std::unique_ptr<Container> file = open_container(arguments.output);
-  const std::unique_ptr<Container> original = arguments.model.empty() ? nullptr : open_container(arguments.model);
+  const std::unique_ptr<Container> original =
+      arguments.model.empty() ? nullptr : open_container(arguments.model);
   const Model* source = original ? &original->model() : nullptr;
 
   Progress progress(arguments, console);
   const Request request = {arguments.output, arguments.output, {}};
   progress.expect({&request, 1});
-  const Verification verification = verify(file->model(), source, arguments.options.limits, progress);
+  const Verification verification =
+      verify(file->model(), source, arguments.options.limits, progress);
   progress.stop();
   progress.log_times(verification.times);
 
@@ -25,7 +27,8 @@ int check(const Arguments& arguments, Console& console) {
   for (size_t index = 0; index < std::min(verdict.problems.size(), kMostProblemsLogged); ++index) {
     console.log(Level::err, arguments.output + ": " + verdict.problems[index]);
   }
-  if (verdict.problems.size() > kMostProblemsLogged) console.log(Level::err, "and more; --json lists them all");
+  if (verdict.problems.size() > kMostProblemsLogged)
+    console.log(Level::err, "and more; --json lists them all");
   if (!arguments.html.empty()) write_side_file(arguments.html, verdict_html(verdict), Sync::No);
   return verdict.problems.empty() ? kExitDone : kExitFailed;
 }
@@ -33,7 +36,8 @@ int check(const Arguments& arguments, Console& console) {
 }  // namespace
 
 int run_verify(const Arguments& arguments, Console& console) {
-  if (arguments.progress == "json") throw Error("verify has no progress events; use --json for its result", Cause::Usage);
+  if (arguments.progress == "json")
+    throw Error("verify has no progress events; use --json for its result", Cause::Usage);
   try {
     return check(arguments, console);
   } catch (const Error& error) {

@@ -16,7 +16,9 @@ class Callbacks final : public tbq::Observer {
     if (failure_) std::rethrow_exception(failure_);
   }
 
-  void started(const tbq::Request& /*request*/, uint64_t bytes) override { progress_.total_bytes = bytes; }
+  void started(const tbq::Request& /*request*/, uint64_t bytes) override {
+    progress_.total_bytes = bytes;
+  }
 
   void advanced(uint64_t bytes) override {
     progress_.done_bytes += bytes;
@@ -28,7 +30,8 @@ class Callbacks final : public tbq::Observer {
     }
   }
 
-  void noted(tbq::Severity /*severity*/, std::string_view /*subject*/, std::string_view text) override {
+  void noted(tbq::Severity /*severity*/, std::string_view /*subject*/,
+             std::string_view text) override {
     summary_.notes.emplace_back(text);
   }
 
@@ -45,7 +48,8 @@ class Callbacks final : public tbq::Observer {
 tbq::Outcome run(const tbq::Request& request, const Options& options, Callbacks& callbacks) {
   try {
     tbq::ConversionOptions conversion;
-    conversion.recipe = tbq::Recipe::parse({options.dtype, options.scheme, options.group_size, options.method, options.rules});
+    conversion.recipe = tbq::Recipe::parse(
+        {options.dtype, options.scheme, options.group_size, options.method, options.rules});
     conversion.force = options.force;
     conversion.sync = options.sync ? tbq::Sync::Yes : tbq::Sync::No;
     conversion.limits = {options.threads, options.max_memory};
@@ -57,7 +61,8 @@ tbq::Outcome run(const tbq::Request& request, const Options& options, Callbacks&
 
 }  // namespace
 
-Summary convert(const std::filesystem::path& model, const std::filesystem::path& output, const Options& options) {
+Summary convert(const std::filesystem::path& model, const std::filesystem::path& output,
+                const Options& options) {
   Summary summary;
   Callbacks callbacks(options, summary);
   const tbq::Outcome outcome = run({model, model, output}, options, callbacks);

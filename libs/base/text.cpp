@@ -11,7 +11,9 @@ namespace tbq {
 namespace {
 
 bool is_harmless(uint32_t point) {
-  const auto within = [point](uint32_t low, uint32_t high) { return low <= point && point <= high; };
+  const auto within = [point](uint32_t low, uint32_t high) {
+    return low <= point && point <= high;
+  };
   const bool control = point < 0x20 || within(0x7F, 0x9F);
   const bool redirects = within(0x2028, 0x202E) || within(0x2066, 0x2069);
   const bool invalid = within(0xD800, 0xDFFF) || within(0xFFFE, 0xFFFF) || point > 0x10FFFF;

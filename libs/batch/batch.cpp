@@ -9,8 +9,8 @@ namespace tbq {
 namespace {
 
 // Reads only as many indexes as it takes to find a match for each rule.
-void require_rules_match(std::vector<Rule> idle, std::span<const Request> requests, const fs::path& source,
-                         const Observer& observer) {
+void require_rules_match(std::vector<Rule> idle, std::span<const Request> requests,
+                         const fs::path& source, const Observer& observer) {
   for (const Request& request : requests) {
     if (idle.empty() || observer.is_cancelled()) return;
     try {
@@ -28,7 +28,8 @@ void remove_abandoned_under(const fs::path& root) {
     const fs::path folder = std::move(pending.back());
     pending.pop_back();
     std::error_code error;
-    for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator(); entry.increment(error)) {
+    for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator();
+         entry.increment(error)) {
       if (is_temporary_name(entry->path())) {
         remove_if_abandoned(entry->path());
       } else if (is_real_folder(*entry)) {
@@ -40,10 +41,15 @@ void remove_abandoned_under(const fs::path& root) {
 
 }  // namespace
 
-Batch::Batch(const fs::path& source, const fs::path& output, Shard shard, ConversionOptions options, Observer& observer)
-    : output_(output), options_(std::move(options)), records_(output, options_.recipe.value(), options_.sync) {
+Batch::Batch(const fs::path& source, const fs::path& output, Shard shard, ConversionOptions options,
+             Observer& observer)
+    : output_(output),
+      options_(std::move(options)),
+      records_(output, options_.recipe.value(), options_.sync) {
   const std::vector<Request> all = find_models(source, output, observer);
-  if (all.empty()) fail(source, "no model found: there is no .tbm file or checkpoint under it", "check the folder");
+  if (all.empty())
+    fail(source, "no model found: there is no .tbm file or checkpoint under it",
+         "check the folder");
   require_no_conflicts(all, output);
   require_rules_match(options_.recipe->rules, all, source, observer);
   requests_ = share_of(all, shard);

@@ -9,7 +9,8 @@ namespace tbq {
 class Batch {
  public:
   // Finds the models and checks the whole plan, whichever shard this is. Writes nothing.
-  Batch(const fs::path& source, const fs::path& output, Shard shard, ConversionOptions options, Observer& observer);
+  Batch(const fs::path& source, const fs::path& output, Shard shard, ConversionOptions options,
+        Observer& observer);
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
 

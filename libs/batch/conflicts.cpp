@@ -11,7 +11,8 @@ namespace {
 using Identity = std::pair<uint64_t, uint64_t>;
 
 [[noreturn]] void fail_conflict(const Request& request, const std::string& problem) {
-  fail(request.output, "this output " + problem, "choose an output folder apart from the sources, without links in it", Cause::Conflict);
+  fail(request.output, "this output " + problem,
+       "choose an output folder apart from the sources, without links in it", Cause::Conflict);
 }
 
 class Outputs {
@@ -19,12 +20,14 @@ class Outputs {
   void add(const Request& request, const fs::path& resolved) {
     const auto [place, is_new] = by_path_.emplace(resolved, &request);
     if (!is_new) fail_conflict(request, "is also the output of " + place->second->name);
-    if (const auto stamp = stamp_of(resolved)) by_identity_[{stamp->device, stamp->inode}] = &request;
+    if (const auto stamp = stamp_of(resolved))
+      by_identity_[{stamp->device, stamp->inode}] = &request;
   }
 
   void require_side_by_side_in(const fs::path& root) const {
     for (const auto& [path, request] : by_path_) {
-      if (!is_or_contains(root, path)) fail_conflict(*request, "leads out of the output folder, to " + path);
+      if (!is_or_contains(root, path))
+        fail_conflict(*request, "leads out of the output folder, to " + path);
       const Request* outer = holder_of(fs::path(path).parent_path());
       if (outer != nullptr) fail_conflict(*outer, "contains the output of " + request->name);
     }
@@ -32,7 +35,8 @@ class Outputs {
 
   void require_apart_from(const fs::path& input) const {
     const Request* clash = holder_of(resolve(input));
-    if (const auto stamp = stamp_of(input); stamp && by_identity_.contains({stamp->device, stamp->inode})) {
+    if (const auto stamp = stamp_of(input);
+        stamp && by_identity_.contains({stamp->device, stamp->inode})) {
       clash = by_identity_.at({stamp->device, stamp->inode});
     }
     if (clash != nullptr) fail_conflict(*clash, "is or contains the input " + input.native());

@@ -23,7 +23,10 @@ uint64_t size_or_zero(const fs::path& model, std::span<const fs::directory_entry
 class Finder {
  public:
   Finder(fs::path source, fs::path output, Observer& observer)
-      : source_(std::move(source)), output_(std::move(output)), output_stamp_(stamp_of(output_)), observer_(observer) {}
+      : source_(std::move(source)),
+        output_(std::move(output)),
+        output_stamp_(stamp_of(output_)),
+        observer_(observer) {}
 
   std::vector<Request> run() {
     visit("", list_folder(source_));
@@ -33,11 +36,13 @@ class Finder {
 
  private:
   void add(const fs::path& name, const fs::path& output_name, uint64_t size) {
-    found_.push_back({name.empty() ? "." : name, path_within(source_, name), output_ / output_name, size});
+    found_.push_back(
+        {name.empty() ? "." : name, path_within(source_, name), output_ / output_name, size});
   }
 
   // The depth is bounded by the longest path that the system opens.
-  void visit(const fs::path& folder, const std::vector<fs::directory_entry>& entries) {  // NOLINT(misc-no-recursion)
+  void visit(const fs::path& folder,
+             const std::vector<fs::directory_entry>& entries) {  // NOLINT(misc-no-recursion)
     const size_t found_before = found_.size();
     for (const fs::directory_entry& entry : entries) {
       const fs::path name = folder / entry.path().filename();
@@ -45,7 +50,8 @@ class Finder {
       if (is_real_folder(entry)) {
         enter(name);
       } else if (entry.is_directory(ignored)) {
-        observer_.noted(Severity::Info, name.native(), entry.path().native() + ": not following this link to a folder");
+        observer_.noted(Severity::Info, name.native(),
+                        entry.path().native() + ": not following this link to a folder");
       } else if (lower_case(name.extension().native()) == ".tbm") {
         add(name, name, size_or_zero(entry.path()));
       }
@@ -78,7 +84,8 @@ class Finder {
 
 }  // namespace
 
-std::vector<Request> find_models(const fs::path& source, const fs::path& output, Observer& observer) {
+std::vector<Request> find_models(const fs::path& source, const fs::path& output,
+                                 Observer& observer) {
   return Finder(source, output, observer).run();
 }
 

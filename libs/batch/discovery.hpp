@@ -9,7 +9,8 @@ namespace tbq {
 inline constexpr const char* kOuterCheckpointName = "_model";
 
 // Sorted by name. A file or folder that cannot be examined is listed too, to fail in its turn.
-std::vector<Request> find_models(const fs::path& source, const fs::path& output, Observer& observer);
+std::vector<Request> find_models(const fs::path& source, const fs::path& output,
+                                 Observer& observer);
 
 // Every file that a model's output depends on.
 std::vector<SourceFile> files_of_model(const fs::path& model);

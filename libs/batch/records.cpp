@@ -19,8 +19,8 @@
 namespace tbq {
 
 // NOLINTNEXTLINE(readability-identifier-naming): the JSON library fixes the names.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, converted_tensors, kept_tensors, input_bytes, output_bytes,
-                                   weights, weight_bytes, kept_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, converted_tensors, kept_tensors, input_bytes,
+                                   output_bytes, weights, weight_bytes, kept_bytes)
 
 namespace {
 
@@ -50,7 +50,8 @@ void wait_out_tick(const Stamp& stamp) {
   using std::chrono::nanoseconds;
   const bool whole_seconds = stamp.changed_ns % 1'000'000'000 == 0;
   const nanoseconds tick = std::chrono::milliseconds(whole_seconds ? 2000 : 10);
-  const nanoseconds age = std::chrono::system_clock::now().time_since_epoch() - nanoseconds(stamp.changed_ns);
+  const nanoseconds age =
+      std::chrono::system_clock::now().time_since_epoch() - nanoseconds(stamp.changed_ns);
   if (age >= nanoseconds(0) && age < tick) std::this_thread::sleep_for(tick - age);
 }
 
@@ -90,14 +91,18 @@ class Records::Record final : public History {
         old_(read_or_empty(path_)) {}
 
   std::optional<Totals> current() const override {
-    if (text_or_empty(old_, "source") != source_ || text_or_empty(old_, "recipe") != recipe_) return std::nullopt;
+    if (text_or_empty(old_, "source") != source_ || text_or_empty(old_, "recipe") != recipe_)
+      return std::nullopt;
     try {
       // After a crash, an output that was never synced may have its size but not its bytes.
-      if (old_.at("synced") != true && old_.at("host") == records_.host_ && old_.at("boot") != records_.boot_) return std::nullopt;
+      if (old_.at("synced") != true && old_.at("host") == records_.host_ &&
+          old_.at("boot") != records_.boot_)
+        return std::nullopt;
       if (old_.at("files").empty()) return std::nullopt;
       for (const Json& file : old_.at("files")) {
         const fs::path path = path_within(request_.output, file.at("name").get<std::string>());
-        if (!is_or_contains(request_.output.lexically_normal(), path.lexically_normal())) return std::nullopt;
+        if (!is_or_contains(request_.output.lexically_normal(), path.lexically_normal()))
+          return std::nullopt;
         const std::optional<Stamp> stamp = stamp_of(path);
         if (!stamp || file.at("identity") != identity(*stamp)) return std::nullopt;
       }
@@ -114,25 +119,31 @@ class Records::Record final : public History {
       const Stamp stamp = stamp_of(path).value();
       if (file.at("identity") == identity(stamp)) return true;
       // An inode proves nothing, since cp writes into the old one.
-      return stamp.size <= file.at("size").get<uint64_t>() && text_or_empty(file, "head").starts_with(head_in_hex(path));
+      return stamp.size <= file.at("size").get<uint64_t>() &&
+             text_or_empty(file, "head").starts_with(head_in_hex(path));
     } catch (const std::exception&) {
       return false;
     }
   }
 
   void record(const Plan& plan, std::span<const Stamp> stamps) override {
-    Json record = {{"model", printable(request_.name)}, {"source", source_},
-                   {"recipe", recipe_},        {"synced", records_.sync_ == Sync::Yes},
-                   {"host", records_.host_},            {"boot", records_.boot_},
+    Json record = {{"model", printable(request_.name)},
+                   {"source", source_},
+                   {"recipe", recipe_},
+                   {"synced", records_.sync_ == Sync::Yes},
+                   {"host", records_.host_},
+                   {"boot", records_.boot_},
                    {"totals", plan.totals}};
     for (size_t index = 0; index < stamps.size(); ++index) {
       const std::string& name = plan.layout.files[index].name;
-      record["files"][fingerprint(name)] = {{"name", name},
-                                            {"size", stamps[index].size},
-                                            {"identity", identity(stamps[index])},
-                                            {"head", head_in_hex(path_within(request_.output, name))}};
+      record["files"][fingerprint(name)] = {
+          {"name", name},
+          {"size", stamps[index].size},
+          {"identity", identity(stamps[index])},
+          {"head", head_in_hex(path_within(request_.output, name))}};
     }
-    write_whole_file(path_, record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n', Sync::No);
+    write_whole_file(path_, record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n',
+                     Sync::No);
   }
 
  private:

@@ -31,7 +31,8 @@ template <class Visit>
 void BlockCodec::for_each_stretch(size_t codes, const Visit& visit) const {
   if (padded_row_bytes_ == 0) return visit(0, codes, 0);
   const size_t columns = tensor_.columns();
-  for (size_t row = 0; row < codes / columns; ++row) visit(row * columns, columns, row * padded_row_bytes_);
+  for (size_t row = 0; row < codes / columns; ++row)
+    visit(row * columns, columns, row * padded_row_bytes_);
 }
 
 size_t BlockCodec::zero_point_bit(size_t group) const {
@@ -41,13 +42,15 @@ size_t BlockCodec::zero_point_bit(size_t group) const {
   return word * 32 + row % per_word_ * encoding_.codebook.bits;
 }
 
-bool BlockCodec::quantize(Weights weights, Method method, MutableBytes scratch, std::span<Grid> grids, MutableBytes stored) const {
+bool BlockCodec::quantize(Weights weights, Method method, MutableBytes scratch,
+                          std::span<Grid> grids, MutableBytes stored) const {
   if (padded_row_bytes_ != 0) std::ranges::fill(stored, 0);
   const size_t group_size = Geometry(tensor_).group_size();
   bool all_fit = true;
   for_each_stretch(weights.size(), [&](size_t first, size_t count, size_t byte) {
-    all_fit &= tbq::quantize(weights.subspan(first, count), group_size, encoding_.codebook, method,
-                             {&grids[first / group_size], &stored[byte], signedness(encoding_), scratch.data()});
+    all_fit &= tbq::quantize(
+        weights.subspan(first, count), group_size, encoding_.codebook, method,
+        {&grids[first / group_size], &stored[byte], signedness(encoding_), scratch.data()});
   });
   return all_fit;
 }
@@ -58,7 +61,8 @@ void BlockCodec::store_codes(Bytes codes, MutableBytes stored) const {
 
 void BlockCodec::load_codes(Bytes stored, MutableBytes codes) const {
   for_each_stretch(codes.size(), [&](size_t first, size_t count, size_t byte) {
-    unpack(&stored[byte], encoding_.codebook.bits, signedness(encoding_), codes.subspan(first, count));
+    unpack(&stored[byte], encoding_.codebook.bits, signedness(encoding_),
+           codes.subspan(first, count));
   });
 }
 
@@ -88,7 +92,8 @@ void BlockCodec::load_grids(Bytes scales, Bytes zero_points, std::span<Grid> gri
   std::array<float, 256> widened;
   for (size_t first = 0; first < grids.size(); first += widened.size()) {
     const size_t count = std::min(widened.size(), grids.size() - first);
-    widen(codebook.scale_type, scales.subspan(first * size_of(codebook.scale_type)), {widened.data(), count});
+    widen(codebook.scale_type, scales.subspan(first * size_of(codebook.scale_type)),
+          {widened.data(), count});
     for (size_t at = 0; at < count; ++at) {
       unsigned zero = codebook.middle_code();
       if (codebook.asymmetric) {

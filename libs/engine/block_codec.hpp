@@ -12,7 +12,8 @@ class BlockCodec {
   explicit BlockCodec(const Tensor& tensor);
 
   // For narrow groups: chooses the grids and stores the codes. False on a weight that has none.
-  bool quantize(Weights weights, Method method, MutableBytes scratch, std::span<Grid> grids, MutableBytes stored) const;
+  bool quantize(Weights weights, Method method, MutableBytes scratch, std::span<Grid> grids,
+                MutableBytes stored) const;
   // For wide groups, which are never padded.
   void store_codes(Bytes codes, MutableBytes stored) const;
   void store_scales(std::span<const Grid> grids, MutableBytes stored) const;

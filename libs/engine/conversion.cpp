@@ -27,8 +27,10 @@ class Conversion::Running final : public Job {
   explicit Running(std::unique_ptr<Conversion> conversion)
       : conversion_(std::move(conversion)),
         sources_(conversion_->source()),
-        transcoder_((conversion_->options_.recipe ? make_quantizer : make_dequantizer)(sources_, conversion_->plan_)),
-        writer_(conversion_->target_, conversion_->plan_.layout, sources_, conversion_->options_.sync) {
+        transcoder_((conversion_->options_.recipe ? make_quantizer : make_dequantizer)(
+            sources_, conversion_->plan_)),
+        writer_(conversion_->target_, conversion_->plan_.layout, sources_,
+                conversion_->options_.sync) {
     transcoder_->schedule(schedule());
   }
 
@@ -57,7 +59,8 @@ class Conversion::Running final : public Job {
   OrderedWriter writer_;
 };
 
-Conversion::Conversion(const Request& request, const ConversionOptions& options, std::unique_ptr<History> history)
+Conversion::Conversion(const Request& request, const ConversionOptions& options,
+                       std::unique_ptr<History> history)
     : options_(options),
       history_(std::move(history)),
       container_(open_container(request.model)),

@@ -33,7 +33,8 @@ struct ConversionOptions {
 class Conversion {
  public:
   // `history` may be null.
-  Conversion(const Request& request, const ConversionOptions& options, std::unique_ptr<History> history);
+  Conversion(const Request& request, const ConversionOptions& options,
+             std::unique_ptr<History> history);
 
   const Model& source() const { return container_->model(); }
   const Plan& plan() const { return plan_; }

@@ -10,9 +10,14 @@ namespace {
 
 class Conversions final : public Workload {
  public:
-  Conversions(std::span<const Request> requests, const ConversionOptions& options, Observer& observer)
-      : options_(options), observer_(observer), outcomes_(requests.size()), states_(requests.size()) {
-    for (size_t index = 0; index < requests.size(); ++index) outcomes_[index].request = requests[index];
+  Conversions(std::span<const Request> requests, const ConversionOptions& options,
+              Observer& observer)
+      : options_(options),
+        observer_(observer),
+        outcomes_(requests.size()),
+        states_(requests.size()) {
+    for (size_t index = 0; index < requests.size(); ++index)
+      outcomes_[index].request = requests[index];
   }
 
   std::vector<Outcome> take_outcomes() { return std::move(outcomes_); }
@@ -31,7 +36,8 @@ class Conversions final : public Workload {
     auto conversion = std::make_unique<Conversion>(request, options_, std::move(history));
     outcome.status = Status::Converted;
     outcome.totals = conversion->plan().totals;
-    for (const auto& [text, severity] : conversion->plan().notes) observer_.noted(severity, request.name, text);
+    for (const auto& [text, severity] : conversion->plan().notes)
+      observer_.noted(severity, request.name, text);
     return conversion;
   }
 
@@ -42,14 +48,18 @@ class Conversions final : public Workload {
     if (!conversion) return nullptr;
     const Request& request = outcomes_[index].request;
     if (!conversion->replaced().empty()) {
-      observer_.noted(Severity::Info, request.name, request.output.native() + ": replacing " + conversion->replaced());
+      observer_.noted(Severity::Info, request.name,
+                      request.output.native() + ": replacing " + conversion->replaced());
     }
-    if (request.expected_bytes == 0) states_[index].progress = ByteProgress(conversion->source().size());
+    if (request.expected_bytes == 0)
+      states_[index].progress = ByteProgress(conversion->source().size());
     observer_.started(request, states_[index].progress.left());
     return Conversion::start(std::move(conversion));
   }
 
-  void advance(size_t index, double share_done) override { states_[index].progress.reach(share_done, observer_); }
+  void advance(size_t index, double share_done) override {
+    states_[index].progress.reach(share_done, observer_);
+  }
 
   void close(size_t index, const std::exception_ptr& error) override {
     Outcome& outcome = outcomes_[index];
@@ -75,15 +85,18 @@ class Conversions final : public Workload {
       outcome.message = failure.what();
       outcome.cause = failure.cause();
     } catch (const std::bad_alloc&) {
-      outcome.message = printable(outcome.request.model.native()) + ": out of memory; lower --threads or set --max-memory";
+      outcome.message = printable(outcome.request.model.native()) +
+                        ": out of memory; lower --threads or set --max-memory";
     } catch (const std::exception& failure) {
       outcome.message = printable(outcome.request.model.native() + ": " + failure.what());
     }
     outcome.totals = {};
     outcome.status = Status::Failed;
-    if (outcome.cause == Cause::AlreadyQuantized && options_.history_of) outcome.status = Status::Skipped;
+    if (outcome.cause == Cause::AlreadyQuantized && options_.history_of)
+      outcome.status = Status::Skipped;
     // A full disk is one failure, however many models run into it.
-    if (outcome.cause == Cause::Cancelled || (outcome.cause == Cause::DiskFull && disk_full_.exchange(true))) {
+    if (outcome.cause == Cause::Cancelled ||
+        (outcome.cause == Cause::DiskFull && disk_full_.exchange(true))) {
       outcome.status = Status::NotRun;
     }
   }
@@ -97,14 +110,16 @@ class Conversions final : public Workload {
 
 }  // namespace
 
-RunResult convert_all(std::span<const Request> requests, const ConversionOptions& options, Observer& observer) {
+RunResult convert_all(std::span<const Request> requests, const ConversionOptions& options,
+                      Observer& observer) {
   Conversions conversions(requests, options, observer);
   const StageTimes times = run_pipeline(conversions, resources_for(options.limits));
   return {conversions.take_outcomes(), times};
 }
 
 RunResult rehearse_all(std::span<const Request> requests, const ConversionOptions& options,
-                       Observer& observer, const std::function<void(const Request&, const Conversion&)>& show) {
+                       Observer& observer,
+                       const std::function<void(const Request&, const Conversion&)>& show) {
   Conversions conversions(requests, options, observer);
   for (size_t index = 0; index < requests.size() && !observer.is_cancelled(); ++index) {
     std::exception_ptr error;

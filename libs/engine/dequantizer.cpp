@@ -17,9 +17,10 @@ class Dequantizer final : public Transcoder {
     for (size_t index = 0; index < plan_.fates.size(); ++index) {
       const PlacedTensor& placed = plan_.layout.tensors[index];
       schedule.add_tensor(index, source(index), [&](Stage stage, const Block& block) {
-        return Schedule::Traffic{block.values.size, stage == Stage::Header
-                                                        ? placed.padding + placed.tensor.header.size
-                                                        : counterpart(placed.tensor, stage, block).size};
+        return Schedule::Traffic{block.values.size,
+                                 stage == Stage::Header
+                                     ? placed.padding + placed.tensor.header.size
+                                     : counterpart(placed.tensor, stage, block).size};
       });
     }
   }
@@ -55,7 +56,8 @@ class Dequantizer final : public Transcoder {
   void collect(const Piece& piece, OrderedWriter& /*writer*/) override {
     checksums_.collect(piece, [&](size_t index, uint64_t checksum) {
       if (source(index).checksum.value_or(checksum) == checksum) return;
-      fail_damaged(sources_.model().path, "tensor " + in_quotes(source(index).name) + " does not match its checksum");
+      fail_damaged(sources_.model().path,
+                   "tensor " + in_quotes(source(index).name) + " does not match its checksum");
     });
   }
 

@@ -44,7 +44,8 @@ class Observer {
   virtual void advanced(uint64_t /*bytes*/) {}
   // `bytes_left` is what advanced() has not covered.
   virtual void finished(const Outcome& /*outcome*/, uint64_t /*bytes_left*/) {}
-  virtual void noted(Severity /*severity*/, std::string_view /*subject*/, std::string_view /*text*/) {}
+  virtual void noted(Severity /*severity*/, std::string_view /*subject*/,
+                     std::string_view /*text*/) {}
   virtual bool is_cancelled() const { return false; }
 };
 

@@ -13,8 +13,11 @@ std::vector<StagedFile> staged_files(const Layout& layout) {
 
 }  // namespace
 
-OrderedWriter::OrderedWriter(const fs::path& target, Layout& layout, const Sources& sources, Sync sync)
-    : layout_(layout), sources_(sources), output_(stage_output(target, staged_files(layout), sync)) {}
+OrderedWriter::OrderedWriter(const fs::path& target, Layout& layout, const Sources& sources,
+                             Sync sync)
+    : layout_(layout),
+      sources_(sources),
+      output_(stage_output(target, staged_files(layout), sync)) {}
 
 void OrderedWriter::write(const Piece& piece) {
   if (piece.writes.empty()) return;
@@ -42,7 +45,8 @@ void OrderedWriter::complete_next_file(const std::function<void()>& checkpoint) 
   const std::shared_ptr<const InputFile> original = sources_.file(*placed.copy_of);
   for (uint64_t offset = 0; offset < placed.size; offset += kBlockBytes) {
     checkpoint();
-    file.write(offset, bytes_of(original->read_text(offset, std::min(kBlockBytes, placed.size - offset))));
+    file.write(offset,
+               bytes_of(original->read_text(offset, std::min(kBlockBytes, placed.size - offset))));
   }
 }
 

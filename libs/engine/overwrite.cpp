@@ -27,7 +27,8 @@ bool is_conversion_of(const Model& existing, const Model& source) {
 
 }  // namespace
 
-OverwriteGuard::OverwriteGuard(fs::path target, const Model& source, const Layout& layout, OverwriteRights rights)
+OverwriteGuard::OverwriteGuard(fs::path target, const Model& source, const Layout& layout,
+                               OverwriteRights rights)
     : target_(std::move(target)), source_(source), layout_(layout), rights_(std::move(rights)) {
   check();
 }
@@ -56,7 +57,8 @@ void OverwriteGuard::require_not_input(const Stamp& existing) const {
     const bool inside = existing.is_folder && (is_or_contains(target_, resolve(file.path)) ||
                                                is_or_contains(target_, resolve(source_.path)));
     if (!inside && !existing.same_file(file.stamp)) continue;
-    fail(target_, "the output is or holds the input itself, which is never replaced", "choose another output");
+    fail(target_, "the output is or holds the input itself, which is never replaced",
+         "choose another output");
   }
 }
 
@@ -80,13 +82,16 @@ std::string OverwriteGuard::judge(const Stamp& existing) const {
   require_not_input(existing);
   const bool is_folder = source_.format == Format::Checkpoint;
   if (!(is_folder ? existing.is_folder : existing.is_regular)) {
-    fail(target_, is_folder ? "it exists and is not a folder, which a checkpoint must be"
-                            : "it exists and is not a regular file, which a .tbm must be",
+    fail(target_,
+         is_folder ? "it exists and is not a folder, which a checkpoint must be"
+                   : "it exists and is not a regular file, which a .tbm must be",
          "choose another output");
   }
-  const std::vector<std::string> names = is_folder ? files_in_folder() : std::vector<std::string>{""};
+  const std::vector<std::string> names =
+      is_folder ? files_in_folder() : std::vector<std::string>{""};
   const bool is_empty = is_folder ? names.empty() : existing.size == 0;
-  if (is_empty && rights_.earlier_conversions) return is_folder ? "an empty folder" : "an empty file";
+  if (is_empty && rights_.earlier_conversions)
+    return is_folder ? "an empty folder" : "an empty file";
   if (rights_.owns && std::ranges::all_of(names, rights_.owns)) return "an earlier output";
 
   const std::unique_ptr<Container> old = open_if_model(target_, rights_.force);
@@ -98,14 +103,18 @@ std::string OverwriteGuard::judge(const Stamp& existing) const {
   }
   for (const std::string& name : names) {
     if (ours.contains(name) || (rights_.owns && rights_.owns(name))) continue;
-    fail(target_, "the folder holds " + in_quotes(name) + ", which is not from an earlier conversion",
-         "move that away or choose another output (--force replaces only a checkpoint's own files)");
+    fail(
+        target_,
+        "the folder holds " + in_quotes(name) + ", which is not from an earlier conversion",
+        "move that away or choose another output (--force replaces only a checkpoint's own files)");
   }
   if (rights_.earlier_conversions && old && is_conversion_of(old->model(), source_)) {
     return "an earlier conversion of this model";
   }
   if (rights_.force) return "what was there, because of --force";
-  fail(target_, rights_.earlier_conversions ? "it exists and is not an earlier conversion of this model" : "it exists",
+  fail(target_,
+       rights_.earlier_conversions ? "it exists and is not an earlier conversion of this model"
+                                   : "it exists",
        "choose another output, or replace it with --force");
 }
 

@@ -17,7 +17,8 @@ struct OverwriteRights {
 class OverwriteGuard {
  public:
   // Throws if the target must stay. The model and layout must outlive the guard.
-  OverwriteGuard(fs::path target, const Model& source, const Layout& layout, OverwriteRights rights);
+  OverwriteGuard(fs::path target, const Model& source, const Layout& layout,
+                 OverwriteRights rights);
 
   // What will be replaced, in words; empty if the name is free.
   const std::string& replaced() const { return replaced_; }

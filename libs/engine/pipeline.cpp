@@ -74,12 +74,14 @@ class Pipeline {
       : workload_(workload),
         resources_(resources),
         workspaces_(resources.threads + 1),  // An arena of one thread has a second slot.
-        dispatcher_(graph_, flow::serial, [this](Event event) { dispatch(event); }, kSerialPriority),
+        dispatcher_(
+            graph_, flow::serial, [this](Event event) { dispatch(event); }, kSerialPriority),
         opener_(graph_, flow::unlimited, [this](Lane* lane) { open(*lane); }),
         // A limited node queues in order, so the piece that the writer needs next starts first.
         workers_(graph_, resources.threads, [this](Parcel* parcel) { work(*parcel); }),
         closer_(graph_, flow::unlimited, [this](Lane* lane) { dispatcher_.try_put(close(*lane)); }),
-        syncer_(graph_, flow::unlimited, [this](Lane* lane, Gateway& gateway) { close_apart(*lane, gateway); }) {
+        syncer_(graph_, flow::unlimited,
+                [this](Lane* lane, Gateway& gateway) { close_apart(*lane, gateway); }) {
     flow::make_edge(syncer_, dispatcher_);
     for (Workspace& workspace : workspaces_) workspace.may_map = resources.map_input;
   }
@@ -240,7 +242,8 @@ class Pipeline {
            workload_.wants_more() && !workload_.is_cancelled()) {
       if (free_lanes_.empty()) {
         if (lanes_.size() == resources_.open_models) return;
-        free_lanes_.push_back(&lanes_.emplace_back(graph_, [this](Parcel* parcel) { write(*parcel); }));
+        free_lanes_.push_back(
+            &lanes_.emplace_back(graph_, [this](Parcel* parcel) { write(*parcel); }));
       }
       Lane& lane = *free_lanes_.back();
       free_lanes_.pop_back();

@@ -17,7 +17,8 @@ constexpr uint64_t kWeightsPerWave = uint64_t{16} << 20;
 
 class Quantizer final : public Transcoder {
  public:
-  Quantizer(const Sources& sources, const Plan& plan) : sources_(sources), plan_(plan), wide_(plan) {}
+  Quantizer(const Sources& sources, const Plan& plan)
+      : sources_(sources), plan_(plan), wide_(plan) {}
 
   void schedule(Schedule& schedule) const override {
     const size_t tensors = plan_.fates.size();
@@ -47,7 +48,8 @@ class Quantizer final : public Transcoder {
 
   void collect(const Piece& piece, OrderedWriter& writer) override {
     wide_.collect(piece);
-    checksums_.collect(piece, [&](size_t tensor, uint64_t sum) { writer.set_checksum(tensor, sum); });
+    checksums_.collect(piece,
+                       [&](size_t tensor, uint64_t sum) { writer.set_checksum(tensor, sum); });
   }
 
  private:
@@ -112,7 +114,8 @@ class Quantizer final : public Transcoder {
       const MutableBytes values = slice(all_values, all.values, block.values);
       const MutableBytes scales = slice(all_scales, all.scales, block.scales);
       const MutableBytes zero_points = slice(all_zero_points, all.zero_points, block.zero_points);
-      const std::span<const Grid> grids = write_codes(step.tensor, block, weights, codec, values, workspace);
+      const std::span<const Grid> grids =
+          write_codes(step.tensor, block, weights, codec, values, workspace);
       codec.store_scales(grids, scales);
       codec.store_zero_points(grids, zero_points);
       for (const Bytes part : {values, scales, zero_points}) hash_part(part, piece);
@@ -120,12 +123,14 @@ class Quantizer final : public Transcoder {
   }
 
   // Returns the grids of the groups that start in the block.
-  std::span<const Grid> write_codes(size_t tensor, const Block& block, Weights weights, const BlockCodec& codec,
-                                    MutableBytes values, Workspace& workspace) const {
+  std::span<const Grid> write_codes(size_t tensor, const Block& block, Weights weights,
+                                    const BlockCodec& codec, MutableBytes values,
+                                    Workspace& workspace) const {
     const Geometry geometry(target(tensor));
     const Codebook& codebook = target(tensor).encoding()->codebook;
     const uint64_t first_group = geometry.groups_before(block.first);
-    const auto grids = workspace.grids.take(geometry.groups_before(block.first + block.count) - first_group);
+    const auto grids =
+        workspace.grids.take(geometry.groups_before(block.first + block.count) - first_group);
     const MutableBytes codes = workspace.codes.take(block.count);
     if (geometry.has_wide_groups()) {
       for_each_run(geometry, block, [&](uint64_t group, size_t from, size_t to) {
@@ -136,7 +141,8 @@ class Quantizer final : public Transcoder {
       codec.store_codes(codes, values);
       return grids;
     }
-    if (!codec.quantize(weights, plan_.fates[tensor].method, codes, grids, values)) fail_weight(tensor, block, weights);
+    if (!codec.quantize(weights, plan_.fates[tensor].method, codes, grids, values))
+      fail_weight(tensor, block, weights);
     return grids;
   }
 
@@ -149,11 +155,13 @@ class Quantizer final : public Transcoder {
         const uint64_t end = block.first + to;
         const bool ends = end % geometry.group_size() == 0 || end == tensor.count;
         if (step.stage == Stage::Search) {
-          piece.residuals.push_back({step.tensor, group, ends, wide_.measure(step.tensor, group, run)});
+          piece.residuals.push_back(
+              {step.tensor, group, ends, wide_.measure(step.tensor, group, run)});
           return;
         }
         const Range range = range_of(run);
-        if (!range.within(largest_weight(tensor.encoding()->codebook))) fail_weight(step.tensor, block, weights);
+        if (!range.within(largest_weight(tensor.encoding()->codebook)))
+          fail_weight(step.tensor, block, weights);
         piece.ranges.push_back({step.tensor, group, ends, range});
       });
     });
@@ -162,13 +170,16 @@ class Quantizer final : public Transcoder {
   [[noreturn]] void fail_weight(size_t tensor, const Block& block, Weights weights) const {
     const fs::path& path = sources_.model().files[source(tensor).values.file].path;
     const float limit = largest_weight(target(tensor).encoding()->codebook);
-    const auto bad = std::ranges::find_if(weights, [=](float weight) { return !(std::abs(weight) <= limit); });
+    const auto bad =
+        std::ranges::find_if(weights, [=](float weight) { return !(std::abs(weight) <= limit); });
     if (bad == weights.end()) fail_changed(path);
-    const std::string value = std::isnan(*bad)   ? "NaN"
-                              : std::isinf(*bad) ? "infinity"
-                                                 : fmt::format("{}, beyond the limit of {},", *bad, limit);
-    fail(path, fmt::format("tensor {} holds {} at element {}", in_quotes(source(tensor).name), value,
-                           block.first + static_cast<uint64_t>(bad - weights.begin())),
+    const std::string value = std::isnan(*bad) ? "NaN"
+                              : std::isinf(*bad)
+                                  ? "infinity"
+                                  : fmt::format("{}, beyond the limit of {},", *bad, limit);
+    fail(path,
+         fmt::format("tensor {} holds {} at element {}", in_quotes(source(tensor).name), value,
+                     block.first + static_cast<uint64_t>(bad - weights.begin())),
          "repair the weights, or leave the tensor as it is with --rule 'NAME=keep'");
   }
 

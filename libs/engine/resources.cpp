@@ -49,11 +49,13 @@ std::optional<unsigned> cpu_quota(const fs::path& root) {
   for (std::string id, controllers, name; std::getline(memberships, id, ':') &&
                                           std::getline(memberships, controllers, ':') &&
                                           std::getline(memberships, name);) {
-    if (!controllers.empty() && (',' + controllers + ',').find(",cpu,") == std::string::npos) continue;
+    if (!controllers.empty() && (',' + controllers + ',').find(",cpu,") == std::string::npos)
+      continue;
     const fs::path mount = root / (controllers.empty() ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");
     // Every ancestor limits it too, and a container sees its own group at the top.
     for (fs::path group = fs::path(name).relative_path();; group = group.parent_path()) {
-      if (const auto quota = quota_of(mount / group)) least = std::min(*quota, least.value_or(*quota));
+      if (const auto quota = quota_of(mount / group))
+        least = std::min(*quota, least.value_or(*quota));
       if (group.empty()) break;
     }
   }
@@ -62,13 +64,16 @@ std::optional<unsigned> cpu_quota(const fs::path& root) {
 
 Resources resources_for(const Limits& limits) {
   if (limits.max_memory != 0 && limits.max_memory < kMemoryPerThread) {
-    throw Error(fmt::format("the memory limit must be at least {}", human_size(kMemoryPerThread)), Cause::Usage);
+    throw Error(fmt::format("the memory limit must be at least {}", human_size(kMemoryPerThread)),
+                Cause::Usage);
   }
   if (limits.threads > kMostThreads) {
     throw Error(fmt::format("the thread count must be at most {}", kMostThreads), Cause::Usage);
   }
-  const auto cpus = limits.cpus != 0 ? limits.cpus : static_cast<unsigned>(tbb::info::default_concurrency());
-  uint64_t threads = limits.threads != 0 ? limits.threads : std::min(cpus, cpu_quota().value_or(cpus));
+  const auto cpus =
+      limits.cpus != 0 ? limits.cpus : static_cast<unsigned>(tbb::info::default_concurrency());
+  uint64_t threads =
+      limits.threads != 0 ? limits.threads : std::min(cpus, cpu_quota().value_or(cpus));
   threads = std::min(threads, kMostThreadsPerCpu * cpus);
   if (limits.max_memory != 0) threads = std::min(threads, limits.max_memory / kMemoryPerThread);
 
@@ -77,8 +82,9 @@ Resources resources_for(const Limits& limits) {
   resources.pieces = 2 * threads;
   resources.open_models = std::min(2 * threads + kModelsAwaitingSync, most_open_models());
   // A window and the scratch that wide rows need could together pass a thread's share.
-  resources.map_input = std::min<uint64_t>(threads, cpus) <= kMostThreadsThatMap &&
-                        (limits.max_memory == 0 || limits.max_memory >= 2 * threads * kMemoryPerThread);
+  resources.map_input =
+      std::min<uint64_t>(threads, cpus) <= kMostThreadsThatMap &&
+      (limits.max_memory == 0 || limits.max_memory >= 2 * threads * kMemoryPerThread);
   return resources;
 }
 

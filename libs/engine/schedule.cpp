@@ -18,11 +18,13 @@ void Schedule::add_tensor(size_t index, const Tensor& tensor, const TrafficOf& t
   runs_.back().ends_tensor = true;
 }
 
-void Schedule::add_stage(size_t index, const Tensor& tensor, Stage stage, const TrafficOf& traffic_of) {
+void Schedule::add_stage(size_t index, const Tensor& tensor, Stage stage,
+                         const TrafficOf& traffic_of) {
   const StageBlocks blocks(tensor, stage);
   if (blocks.count() == 0) return;
   const Traffic traffic = traffic_of(stage, blocks.at(0));
-  const uint64_t cost = std::max({traffic.input, traffic.output * (kPieceInput / kPieceOutput), kKiB});
+  const uint64_t cost =
+      std::max({traffic.input, traffic.output * (kPieceInput / kPieceOutput), kKiB});
   runs_.push_back({index, stage, tensor.values.file, blocks.count(), cost, traffic.output,
                    std::exchange(barrier_next_, false), false});
   total_cost_ += cost * blocks.count();
@@ -46,7 +48,8 @@ void Schedule::fill(Piece& piece) {
     step.ends_tensor = run.ends_tensor;
     ++next_;
     next_block_ = 0;
-  } while (!is_done() && !at_barrier() && runs_[next_].file == piece.file && piece.cost < kPieceInput);
+  } while (!is_done() && !at_barrier() && runs_[next_].file == piece.file &&
+           piece.cost < kPieceInput);
 }
 
 }  // namespace tbq

@@ -75,7 +75,8 @@ Weights ExtentReader::weights(const Extent& part, FloatType type) {
 
 void ExtentReader::confirm() const {
   if (!window_ || !window_->damaged()) return;
-  if (stamp_of(file_->descriptor(), file_->path()).size < file_->size()) fail_changed(file_->path());
+  if (stamp_of(file_->descriptor(), file_->path()).size < file_->size())
+    fail_changed(file_->path());
   fail_system(file_->path(), "read it", EIO);
 }
 

@@ -5,7 +5,8 @@
 
 namespace tbq {
 
-StoredReader::StoredReader(const Sources& sources, const Step& step, Piece& piece, Workspace& workspace)
+StoredReader::StoredReader(const Sources& sources, const Step& step, Piece& piece,
+                           Workspace& workspace)
     : sources_(sources),
       tensor_(sources.model().tensors[step.tensor]),
       blocks_(tensor_, step.stage),
@@ -24,7 +25,8 @@ Bytes StoredReader::read(const Block& block) {
   const uint64_t start = block.first - block.first % geometry.group_size();
   const uint64_t end = block.first + block.count;
   const Extent scales = tensor_.scales.part(geometry.scale_bytes(start), geometry.scale_bytes(end));
-  const Extent zero_points = tensor_.zero_points.part(geometry.zero_point_bytes(start), geometry.zero_point_bytes(end));
+  const Extent zero_points =
+      tensor_.zero_points.part(geometry.zero_point_bytes(start), geometry.zero_point_bytes(end));
   const MutableBytes both = workspace_.stored_grids.take(scales.size + zero_points.size);
   sources_.read(scales, both.first(scales.size), workspace_);
   sources_.read(zero_points, both.last(zero_points.size), workspace_);
@@ -40,7 +42,8 @@ Bytes StoredReader::read(const Block& block) {
 std::pair<Bytes, const Grid*> StoredReader::load(const Block& block) {
   const BlockCodec codec(tensor_);
   const MutableBytes codes = workspace_.codes.take(block.count);
-  const auto grids = workspace_.grids.take(scales_.size() / size_of(tensor_.encoding()->codebook.scale_type));
+  const auto grids =
+      workspace_.grids.take(scales_.size() / size_of(tensor_.encoding()->codebook.scale_type));
   codec.load_codes(values_, codes);
   codec.load_grids(scales_, zero_points_, grids);
   return {codes, grids.data()};

@@ -21,9 +21,10 @@ class StoredReader {
   void unpack(const Block& block, const Visit& visit) {
     const auto [codes, grids] = load(block);
     const uint64_t first_group = block.first / blocks_.geometry().group_size();
-    for_each_run(blocks_.geometry(), block, [&, codes = codes, grids = grids](uint64_t group, size_t from, size_t to) {
-      visit(from, codes.subspan(from, to - from), grids + (group - first_group));
-    });
+    for_each_run(blocks_.geometry(), block,
+                 [&, codes = codes, grids = grids](uint64_t group, size_t from, size_t to) {
+                   visit(from, codes.subspan(from, to - from), grids + (group - first_group));
+                 });
   }
 
   void confirm() const { values_reader_.confirm(); }

@@ -27,7 +27,8 @@ std::unique_ptr<Transcoder> make_dequantizer(const Sources& sources, const Plan&
 // Writes a tensor's header with the padding before it, and returns the header.
 inline Bytes write_header(const PlacedTensor& placed, Piece& piece) {
   const Extent& header = placed.tensor.header;
-  const MutableBytes padded = piece.output({header.file, header.offset - placed.padding, placed.padding + header.size});
+  const MutableBytes padded =
+      piece.output({header.file, header.offset - placed.padding, placed.padding + header.size});
   std::ranges::fill(padded, 0);
   const MutableBytes bytes = padded.last(header.size);
   std::copy_n(placed.header.begin(), std::min(placed.header.size(), bytes.size()), bytes.begin());

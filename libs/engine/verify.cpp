@@ -34,15 +34,18 @@ std::vector<const Tensor*> match_tensors(const Model& model, const Model& source
     const auto found = by_name.extract(tensor.name);
     if (!found) fail_other("that model has no tensor " + in_quotes(tensor.name));
     const Tensor& original = *matches.emplace_back(found.mapped());
-    const bool opaque = std::holds_alternative<Opaque>(tensor.storage) || original.float_type() == nullptr;
+    const bool opaque =
+        std::holds_alternative<Opaque>(tensor.storage) || original.float_type() == nullptr;
     const bool widened = tensor.float_type() != nullptr && *tensor.float_type() == FloatType::F32;
     const bool same_type = type_name(tensor.storage) == type_name(original.storage);
-    if (original.count != tensor.count || original.rows() != tensor.rows() || original.masks.size != tensor.masks.size ||
+    if (original.count != tensor.count || original.rows() != tensor.rows() ||
+        original.masks.size != tensor.masks.size ||
         (!same_type && (opaque || !(widened || tensor.encoding() != nullptr)))) {
       fail_other("tensor " + in_quotes(tensor.name) + " has another size or type there");
     }
   }
-  if (!by_name.empty()) fail_other("only that model has tensor " + in_quotes(by_name.begin()->first));
+  if (!by_name.empty())
+    fail_other("only that model has tensor " + in_quotes(by_name.begin()->first));
   return matches;
 }
 
@@ -58,7 +61,8 @@ class VerifyJob final : public Job {
       if (source == nullptr && !model.tensors[index].checksum) continue;
       schedule().add_tensor(index, model.tensors[index], [&](Stage stage, const Block& block) {
         const uint64_t own = block.values.size + block.scales.size;
-        return Schedule::Traffic{compares(stage) ? own + counterpart(*originals_[index], stage, block).size : own};
+        return Schedule::Traffic{
+            compares(stage) ? own + counterpart(*originals_[index], stage, block).size : own};
       });
     }
   }
@@ -67,7 +71,10 @@ class VerifyJob final : public Job {
     StoredReader stored(files_, step, piece, workspace);
     std::optional<ExtentReader> source;
     if (compares(step.stage)) {
-      source.emplace(*source_files_, counterpart(*originals_[step.tensor], step.stage, stored.blocks().joined(step)), workspace);
+      source.emplace(
+          *source_files_,
+          counterpart(*originals_[step.tensor], step.stage, stored.blocks().joined(step)),
+          workspace);
     }
     for (uint64_t index = step.first_block; index < step.end_block; ++index) {
       const Block block = stored.blocks().at(index);
@@ -85,7 +92,8 @@ class VerifyJob final : public Job {
       (step.stage == Stage::Masks ? check.masks_differ : check.values_differ) |= step.differs;
     }
     checksums_.collect(piece, [&](size_t tensor, uint64_t checksum) {
-      checks_[tensor].bad_checksum = files_.model().tensors[tensor].checksum.value_or(checksum) != checksum;
+      checks_[tensor].bad_checksum =
+          files_.model().tensors[tensor].checksum.value_or(checksum) != checksum;
     });
   }
 
@@ -103,16 +111,18 @@ class VerifyJob final : public Job {
     const Tensor& original = *originals_[step.tensor];
     const Extent extent = counterpart(original, step.stage, block);
     if (!stored.holds_codes()) {
-      const Bytes expected = extent.size == values.size() ? source.bytes(extent, workspace.source_bytes)
-                                                          : bytes_of(source.weights(extent, *original.float_type()));
+      const Bytes expected = extent.size == values.size()
+                                 ? source.bytes(extent, workspace.source_bytes)
+                                 : bytes_of(source.weights(extent, *original.float_type()));
       step.differs |= !std::ranges::equal(values, expected);
       return;
     }
     const Weights weights = source.weights(extent, *original.float_type());
     const Codebook& codebook = files_.model().tensors[step.tensor].encoding()->codebook;
     stored.unpack(block, [&](size_t first, Bytes codes, const Grid* grids) {
-      step.deviation += compare(weights.subspan(first, codes.size()), codes.data(),
-                                stored.blocks().geometry().group_size(), grids, codebook, tolerance_);
+      step.deviation +=
+          compare(weights.subspan(first, codes.size()), codes.data(),
+                  stored.blocks().geometry().group_size(), grids, codebook, tolerance_);
     });
   }
 
@@ -136,7 +146,9 @@ class SingleJob final : public Workload {
 
   size_t size() const override { return 1; }
   std::unique_ptr<Job> open(size_t /*index*/) override { return std::move(job_); }
-  void advance(size_t /*index*/, double share_done) override { progress_.reach(share_done, observer_); }
+  void advance(size_t /*index*/, double share_done) override {
+    progress_.reach(share_done, observer_);
+  }
   void close(size_t /*index*/, const std::exception_ptr& error) override { error_ = error; }
   bool is_cancelled() const override { return observer_.is_cancelled(); }
 
@@ -152,11 +164,13 @@ class SingleJob final : public Workload {
 std::string TensorCheck::problem() const {
   if (bad_checksum) return "it does not match its checksum";
   if (masks_differ) return "its masks differ from the source's";
-  if (values_differ || deviation.foreign_code) return "it was made from other weights than the source's";
+  if (values_differ || deviation.foreign_code)
+    return "it was made from other weights than the source's";
   return deviation.lost_zero ? "a zero of the source does not decode to zero" : "";
 }
 
-Verification verify(const Model& model, const Model* source, const Limits& limits, Observer& observer) {
+Verification verify(const Model& model, const Model* source, const Limits& limits,
+                    Observer& observer) {
   Verification result;
   result.tensors.resize(model.tensors.size());
   const uint64_t bytes = (source != nullptr ? *source : model).size();

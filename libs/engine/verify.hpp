@@ -23,7 +23,8 @@ struct Verification {
 
 // Checks the checksums and, given a source, compares every weight with it. Throws if a file
 // cannot be read, or if the source has other tensors.
-Verification verify(const Model& model, const Model* source, const Limits& limits, Observer& observer);
+Verification verify(const Model& model, const Model* source, const Limits& limits,
+                    Observer& observer);
 
 // The error's L2 norm over the weights'.
 double relative_error(const Deviation& deviation);

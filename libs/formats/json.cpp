@@ -36,7 +36,8 @@ class StrictBuilder final : public Json::json_sax_t {
 
   bool parse_error(size_t position, const std::string& /*token*/,
                    const Json::exception& /*error*/) override {
-    problem_ = fmt::format("is not valid UTF-8 JSON at its byte {}: truncated or damaged", position);
+    problem_ =
+        fmt::format("is not valid UTF-8 JSON at its byte {}: truncated or damaged", position);
     return false;
   }
 
@@ -71,8 +72,10 @@ class StrictBuilder final : public Json::json_sax_t {
 
 void require_index_size(const fs::path& file, std::string_view what, uint64_t size) {
   if (size <= kLargestIndex) return;
-  fail(file, fmt::format("{} takes {} bytes, past the limit of {}", what, size, human_size(kLargestIndex)),
-       "split the model, or copy it again if it is damaged");
+  fail(
+      file,
+      fmt::format("{} takes {} bytes, past the limit of {}", what, size, human_size(kLargestIndex)),
+      "split the model, or copy it again if it is damaged");
 }
 
 Json parse_object(std::string_view text, const fs::path& file, std::string_view what) {

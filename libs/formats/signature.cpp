@@ -23,7 +23,8 @@ constexpr std::string_view kUnpack = "decompress it first";
 
 constexpr std::array<ForeignFormat, 8> kForeignFormats = {{
     {"GGUF", "a GGUF file, a format that tb-quant does not read", kUseOurs},
-    {"PK\x03\x04", "a zip archive or PyTorch pickle, a format that tb-quant does not read", kResave},
+    {"PK\x03\x04", "a zip archive or PyTorch pickle, a format that tb-quant does not read",
+     kResave},
     {"\x89HDF", "an HDF5 file, a format that tb-quant does not read", kResave},
     {"\x93NUMPY", "a NumPy array, a format that tb-quant does not read", kUseOurs},
     {"\x1f\x8b\x08", "gzip-compressed data", kUnpack},

@@ -25,7 +25,8 @@ void OutputFile::reserve(uint64_t size) {
 void OutputFile::write(uint64_t offset, Bytes bytes) {
   unflushed_ += bytes.size();
   while (!bytes.empty()) {
-    const ssize_t put = ::pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t put =
+        ::pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (put < 0 && errno == EINTR) continue;
     if (put <= 0) fail_system(shown_, "write it", put == 0 ? EIO : errno);
     offset += static_cast<uint64_t>(put);

@@ -19,7 +19,9 @@ struct Stamp {
   bool is_folder = false;
 
   bool operator==(const Stamp&) const = default;
-  bool same_file(const Stamp& other) const { return device == other.device && inode == other.inode; }
+  bool same_file(const Stamp& other) const {
+    return device == other.device && inode == other.inode;
+  }
   // True across a new link or mode, which only move the change time.
   bool same_content(const Stamp& other) const {
     return same_file(other) && size == other.size && modified_ns == other.modified_ns;

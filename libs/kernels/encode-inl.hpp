@@ -26,7 +26,8 @@ inline constexpr size_t kPrefetchDistance = 2048;
 // the largest is the largest positive float; as unsigned ones, the most negative.
 // `one` and `four` ride along, as the visitors of cover().
 template <class D, class One, class Four>
-HWY_INLINE Range sweep_range(D d, const float* weights, size_t count, bool peak_only, const One& one, const Four& four) {
+HWY_INLINE Range sweep_range(D d, const float* weights, size_t count, bool peak_only,
+                             const One& one, const Four& four) {
   const hn::RebindToSigned<D> di;
   const hn::RebindToUnsigned<D> du;
   const size_t lanes = hn::Lanes(d);
@@ -42,12 +43,15 @@ HWY_INLINE Range sweep_range(D d, const float* weights, size_t count, bool peak_
     one(at);
   };
   cover(d, count, track_one, [&](size_t at) HWY_ATTR {
-    for (size_t line = 0; line < 4 * lanes; line += kFloatsPerCacheLine) hwy::Prefetch(weights + at + line + kPrefetchDistance);
+    for (size_t line = 0; line < 4 * lanes; line += kFloatsPerCacheLine)
+      hwy::Prefetch(weights + at + line + kPrefetchDistance);
     for (size_t vector = 0; vector < 4; ++vector) track(at + vector * lanes);
     four(at);
   });
   const auto below = hn::BitCast(di, hn::Xor(negative, hn::Set(du, kSignBit)));
-  const auto largest = [&](auto bits) HWY_ATTR { return hn::GetLane(hn::BitCast(d, hn::MaxOfLanes(di, bits))); };
+  const auto largest = [&](auto bits) HWY_ATTR {
+    return hn::GetLane(hn::BitCast(d, hn::MaxOfLanes(di, bits)));
+  };
   if (peak_only) return {0, largest(hn::Max(positive, below))};
   return {largest(below), largest(positive)};
 }
@@ -60,16 +64,20 @@ HWY_INLINE Range find_range(D d, const float* weights, size_t count) {
 
 // Narrows four vectors of codes to one of bytes with two shuffles, instead of four times as many.
 template <class D, class V, class Order>
-HWY_INLINE void store_four(D /*d*/, V first, V second, V third, V fourth, Order order, uint8_t* codes) {
-  alignas(16) static constexpr std::array<uint8_t, 16> kTranspose = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+HWY_INLINE void store_four(D /*d*/, V first, V second, V third, V fourth, Order order,
+                           uint8_t* codes) {
+  alignas(16) static constexpr std::array<uint8_t, 16> kTranspose = {0, 4, 8,  12, 1, 5, 9,  13,
+                                                                     2, 6, 10, 14, 3, 7, 11, 15};
   constexpr auto kBase = std::bit_cast<uint32_t>(kIntegerBase);
   const hn::RebindToUnsigned<D> du;
   const hn::Repartition<uint8_t, D> bytes;
   // Byte v of lane l becomes vector v's code for lane l.
-  const auto low = hn::Xor(hn::Xor(first, hn::Set(du, kBase ^ kBase << 8)), hn::ShiftLeft<8>(second));
+  const auto low =
+      hn::Xor(hn::Xor(first, hn::Set(du, kBase ^ kBase << 8)), hn::ShiftLeft<8>(second));
   const auto stacked = hn::Xor(low, hn::Xor(hn::ShiftLeft<16>(third), hn::ShiftLeft<24>(fourth)));
   // Lane v of each 16 bytes becomes four codes of vector v.
-  const auto fours = hn::TableLookupBytes(hn::BitCast(bytes, stacked), hn::LoadDup128(bytes, kTranspose.data()));
+  const auto fours =
+      hn::TableLookupBytes(hn::BitCast(bytes, stacked), hn::LoadDup128(bytes, kTranspose.data()));
   hn::StoreU(hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(du, fours), order)), bytes, codes);
 }
 
@@ -78,7 +86,8 @@ template <class D>
 HWY_INLINE auto four_vector_order(D d) {
   const size_t blocks = std::max<size_t>(hn::Lanes(d) / 4, 1);
   std::array<int32_t, hn::MaxLanes(D())> order{};
-  for (size_t lane = 0; lane < hn::Lanes(d); ++lane) order[lane] = static_cast<int32_t>(lane % blocks * 4 + lane / blocks);
+  for (size_t lane = 0; lane < hn::Lanes(d); ++lane)
+    order[lane] = static_cast<int32_t>(lane % blocks * 4 + lane / blocks);
   return hn::SetTableIndices(hn::RebindToUnsigned<D>(), order.data());
 }
 
@@ -86,8 +95,8 @@ HWY_INLINE auto four_vector_order(D d) {
 // Setting the quotient's lowest bit moves exact halves away from zero, and carries no other value
 // across a half.
 template <class D, class Order, class Sweep>
-HWY_INLINE void encode_group(D d, const float* weights, const Grid& grid, float largest_code, Order order,
-                             uint8_t* codes, const Sweep& sweep) {
+HWY_INLINE void encode_group(D d, const float* weights, const Grid& grid, float largest_code,
+                             Order order, uint8_t* codes, const Sweep& sweep) {
   const hn::RebindToUnsigned<D> du;
   const hn::Rebind<uint8_t, D> bytes;
   const size_t lanes = hn::Lanes(d);
@@ -101,10 +110,12 @@ HWY_INLINE void encode_group(D d, const float* weights, const Grid& grid, float 
     const auto steps = hn::Or(hn::Div(hn::LoadU(d, weights + at), divisor), lowest_bit);
     return hn::BitCast(du, hn::Min(hn::Max(hn::Add(steps, shift), low), high));
   };
-  const auto one = [&](size_t at) HWY_ATTR { hn::StoreU(hn::TruncateTo(bytes, code(at)), bytes, codes + at); };
+  const auto one = [&](size_t at)
+                       HWY_ATTR { hn::StoreU(hn::TruncateTo(bytes, code(at)), bytes, codes + at); };
   sweep(one, [&](size_t at) HWY_ATTR {
     if constexpr (hn::MaxLanes(D()) >= 4) {
-      store_four(d, code(at), code(at + lanes), code(at + 2 * lanes), code(at + 3 * lanes), order, codes + at);
+      store_four(d, code(at), code(at + lanes), code(at + 2 * lanes), code(at + 3 * lanes), order,
+                 codes + at);
     } else {
       for (size_t vector = 0; vector < 4; ++vector) one(at + vector * lanes);
     }

@@ -37,7 +37,8 @@ inline float smallest_positive_scale(const Codebook& codebook) {
 }
 
 // The scale as the loader will see it. Codes are chosen after this rounding.
-[[gnu::always_inline]] inline float storable_scale(float exact, float steps, const Codebook& codebook) {
+[[gnu::always_inline]] inline float storable_scale(float exact, float steps,
+                                                   const Codebook& codebook) {
   float scale = round_to(codebook.scale_type, exact);
   // Subnormal FP16 is so coarse that rounding down could clip the largest weight.
   if (codebook.scale_type == FloatType::F16 && (exact - scale) * steps > scale / 2) {

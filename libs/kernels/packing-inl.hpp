@@ -35,7 +35,8 @@ HWY_INLINE void flip_bytes(const uint8_t* from, size_t count, uint8_t flip, uint
   });
 }
 
-HWY_INLINE void pack_codes(const uint8_t* codes, size_t count, unsigned bits, Signedness stored_as, uint8_t* packed) {
+HWY_INLINE void pack_codes(const uint8_t* codes, size_t count, unsigned bits, Signedness stored_as,
+                           uint8_t* packed) {
   const uint8_t flip = bits_to_flip(bits, stored_as);
   if (bits == 8) return flip_bytes(codes, count, flip, packed);
   cover_bytes(count / 2, [=](auto d, size_t at) HWY_ATTR {

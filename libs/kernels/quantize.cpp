@@ -24,8 +24,8 @@ constexpr size_t kMostGroupsInRun = 64;
 // beside the divisions, and keeps the loads from memory steady. Each run is packed at once, which
 // hides the output's cache misses. `waiting` is 1 while half a byte waits in the scratch.
 template <class D>
-HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Codebook codebook, Method method,
-                                Quantized& out, size_t& waiting) {
+HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Codebook codebook,
+                                Method method, Quantized& out, size_t& waiting) {
   std::optional<Search> search;
   if (method == Method::Mse) search.emplace(codebook, group_size);
   const bool peak_only = !search && !codebook.asymmetric;
@@ -36,7 +36,8 @@ HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Codeboo
   size_t groups = std::min({std::max<size_t>(kRun / group_size, 1), kMostGroupsInRun, left});
   const float* run = weights.data();
   std::array<Range, kMostGroupsInRun> ranges;
-  for (size_t group = 0; group < groups; ++group) ranges[group] = find_range(d, run + group * group_size, group_size);
+  for (size_t group = 0; group < groups; ++group)
+    ranges[group] = find_range(d, run + group * group_size, group_size);
 
   for (; left > 0; left -= groups, groups = std::min(groups, left)) {
     const size_t length = groups * group_size;
@@ -50,9 +51,10 @@ HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Codeboo
     uint8_t* const codes = out.scratch + waiting;
     for (size_t group = 0, at = 0; group < groups; ++group, at += group_size) {
       const float* const ahead = run + at + (groups + group < left ? length : 0);
-      encode_group(d, run + at, grids[group], largest_code, order, codes + at, [&](const auto& one, const auto& four) HWY_ATTR {
-        ranges[group] = sweep_range(d, ahead, group_size, peak_only, one, four);
-      });
+      encode_group(d, run + at, grids[group], largest_code, order, codes + at,
+                   [&](const auto& one, const auto& four) HWY_ATTR {
+                     ranges[group] = sweep_range(d, ahead, group_size, peak_only, one, four);
+                   });
     }
 
     const size_t count = waiting + length;
@@ -67,11 +69,14 @@ HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Codeboo
 
 }  // namespace
 
-HWY_FLATTEN bool quantize_all(Weights weights, size_t group_size, Codebook codebook, Method method, Quantized out) {
+HWY_FLATTEN bool quantize_all(Weights weights, size_t group_size, Codebook codebook, Method method,
+                              Quantized out) {
   size_t waiting = 0;
   // The whole groups, then the short one.
   for (size_t size = std::min(group_size, weights.size()); size > 0; size = weights.size()) {
-    if (!with_fitting_vectors(size, [&](auto d) HWY_ATTR { return quantize_groups(d, weights, size, codebook, method, out, waiting); })) {
+    if (!with_fitting_vectors(size, [&](auto d) HWY_ATTR {
+          return quantize_groups(d, weights, size, codebook, method, out, waiting);
+        })) {
       return false;
     }
     weights = weights.last(weights.size() % size);
@@ -88,7 +93,8 @@ HWY_FLATTEN Range range_of_run(Weights weights) {
 HWY_FLATTEN void encode_with_grid(Weights weights, Grid grid, float largest_code, uint8_t* codes) {
   with_fitting_vectors(weights.size(), [&](auto d) HWY_ATTR {
     encode_group(d, weights.data(), grid, largest_code, four_vector_order(d), codes,
-                 [&](const auto& one, const auto& four) HWY_ATTR { cover(d, weights.size(), one, four); });
+                 [&](const auto& one, const auto& four)
+                     HWY_ATTR { cover(d, weights.size(), one, four); });
   });
 }
 
@@ -102,7 +108,8 @@ HWY_EXPORT(quantize_all);
 HWY_EXPORT(range_of_run);
 HWY_EXPORT(encode_with_grid);
 
-bool quantize(Weights weights, size_t group_size, const Codebook& codebook, Method method, const Quantized& out) {
+bool quantize(Weights weights, size_t group_size, const Codebook& codebook, Method method,
+              const Quantized& out) {
   return HWY_DYNAMIC_DISPATCH(quantize_all)(weights, group_size, codebook, method, out);
 }
 

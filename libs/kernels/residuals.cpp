@@ -17,7 +17,8 @@ template <class D>
 HWY_INLINE void add_lanes(D d, hn::Vec<D> sums, bool are_first, double* totals) {
   PerCandidate<float> lanes;
   hn::StoreU(sums, d, lanes.data());
-  for (size_t lane = 0; lane < hn::Lanes(d); ++lane) totals[lane] = (are_first ? 0 : totals[lane]) + lanes[lane];
+  for (size_t lane = 0; lane < hn::Lanes(d); ++lane)
+    totals[lane] = (are_first ? 0 : totals[lane]) + lanes[lane];
 }
 
 // A lane is a candidate, not a weight. Each sum thus runs over the weights in order, and comes
@@ -58,7 +59,7 @@ HWY_INLINE void measure(D d, std::span<const float> weights, const Candidates& c
 }  // namespace
 
 HWY_FLATTEN void measure_candidates(std::span<const float> weights, const Candidates& candidates,
-                             float largest_code, Residuals& totals) {
+                                    float largest_code, Residuals& totals) {
   if (candidates.count == kMostCandidates) {
     measure(hn::CappedTag<float, kMostCandidates>(), weights, candidates, largest_code, totals);
   } else {
@@ -84,7 +85,7 @@ Residuals& Residuals::operator+=(const Residuals& other) {
 }
 
 void measure_residuals(std::span<const float> weights, const Candidates& candidates,
-                            const Codebook& codebook, Residuals& sums) {
+                       const Codebook& codebook, Residuals& sums) {
   const auto largest_code = static_cast<float>(codebook.largest_code());
   HWY_DYNAMIC_DISPATCH(measure_candidates)(weights, candidates, largest_code, sums);
 }

@@ -70,7 +70,8 @@ Candidates Search::propose(Range range) const {
     tightest = std::max(range.above / (middle - 0.5F), range.below / (middle + 0.5F));
     if (flip) tightest = -tightest;
   }
-  for (size_t index = 0; index < kMostCandidates; ++index) candidates.scale[index] = tightest * ladder_[index];
+  for (size_t index = 0; index < kMostCandidates; ++index)
+    candidates.scale[index] = tightest * ladder_[index];
   round_scales(candidates.scale);
   candidates.scale[0] = minmax.scale;
   for (size_t index = 1; index < count_ && codebook_.asymmetric; ++index) {
@@ -85,7 +86,8 @@ Grid Search::pick(const Candidates& candidates, const Residuals& residuals) cons
   if (candidates.count == 0) return minmax;
   PerCandidate<float> refits = candidates.scale;
   for (size_t index = 0; index < count_; ++index) {
-    refits[index] *= 1 + static_cast<float>(residuals.eq[index]) / (static_cast<float>(residuals.qq[index]) + 0x1p-30F);
+    refits[index] *= 1 + static_cast<float>(residuals.eq[index]) /
+                             (static_cast<float>(residuals.qq[index]) + 0x1p-30F);
   }
   round_scales(refits);
   // The errors with these codes. Choosing them afresh for the refitted scale can only lower one.
@@ -93,19 +95,24 @@ Grid Search::pick(const Candidates& candidates, const Residuals& residuals) cons
   for (size_t index = 0; index < count_; ++index) {
     const double scale = candidates.scale[index];
     const double shift = refits[index] - scale;
-    errors[index] = std::abs(scale * scale * residuals.ee[index] * (1 + kSumTolerance) -
-                             2 * scale * shift * residuals.eq[index] + shift * shift * residuals.qq[index]);
+    errors[index] =
+        std::abs(scale * scale * residuals.ee[index] * (1 + kSumTolerance) -
+                 2 * scale * shift * residuals.eq[index] + shift * shift * residuals.qq[index]);
   }
   uint64_t least = UINT64_MAX;  // An error's bits, with its index in the lowest.
   for (size_t index = 0; index < count_; ++index) {
-    least = std::min(least, std::bit_cast<uint64_t>(errors[index]) / kMostCandidates * kMostCandidates + index);
+    least = std::min(
+        least, std::bit_cast<uint64_t>(errors[index]) / kMostCandidates * kMostCandidates + index);
   }
   const size_t best = least % kMostCandidates;
   const double to_beat = minmax.scale * (std::sqrt(residuals.ee[0] * (1 - kSumTolerance)) - noise_);
-  return std::sqrt(errors[best]) < to_beat && can_search(refits[best]) ? Grid{refits[best], candidates.zero[best]} : minmax;
+  return std::sqrt(errors[best]) < to_beat && can_search(refits[best])
+             ? Grid{refits[best], candidates.zero[best]}
+             : minmax;
 }
 
-void Search::improve(std::span<const Range> ranges, std::span<const float> weights, Grid* grids) const {
+void Search::improve(std::span<const Range> ranges, std::span<const float> weights,
+                     Grid* grids) const {
   const size_t size = weights.size() / ranges.size();
   Residuals residuals;
   for (size_t group = 0; group < ranges.size(); ++group) {

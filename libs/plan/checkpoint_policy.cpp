@@ -15,7 +15,8 @@ constexpr uint64_t kNarrowestPackedRow = 5;
 
 class CheckpointPolicy final : public Policy {
  public:
-  explicit CheckpointPolicy(const Model& model) : model_(model), linear_(linear_weights_of(model)) {}
+  explicit CheckpointPolicy(const Model& model)
+      : model_(model), linear_(linear_weights_of(model)) {}
 
   std::string_view why_it_must_stay(const Tensor& tensor) const override {
     if (tensor.shape.size() != 2) return "not a matrix";
@@ -26,14 +27,17 @@ class CheckpointPolicy final : public Policy {
 
   Storage kept_storage(const Tensor& tensor) const override { return tensor.storage; }
 
-  Encoding encoding_for(const Tensor& tensor, const Settings& settings, Notes& notes) const override {
+  Encoding encoding_for(const Tensor& tensor, const Settings& settings,
+                        Notes& notes) const override {
     const FloatType* own_type = tensor.float_type();
     if (own_type == nullptr) {
-      fail(model_.path, fmt::format("already quantized: tensor {} is {}", in_quotes(tensor.name),
-                                    type_name(tensor.storage)),
+      fail(model_.path,
+           fmt::format("already quantized: tensor {} is {}", in_quotes(tensor.name),
+                       type_name(tensor.storage)),
            "convert the floating-point original", Cause::AlreadyQuantized);
     }
-    const FloatType scale_type = model_.float_type.value_or(*own_type == FloatType::F64 ? FloatType::F32 : *own_type);
+    const FloatType scale_type =
+        model_.float_type.value_or(*own_type == FloatType::F64 ? FloatType::F32 : *own_type);
     return packed_encoding(*settings.bits, *settings.asymmetric, scale_type,
                            group_size(tensor, settings, notes));
   }
@@ -47,13 +51,15 @@ class CheckpointPolicy final : public Policy {
       std::string scheme;
       if (const Encoding* encoding = tensor.encoding()) {
         any_quantized = true;
-        scheme = fmt::format("{} {} {}", encoding->codebook.bits, encoding->codebook.asymmetric, encoding->group_size);
+        scheme = fmt::format("{} {} {}", encoding->codebook.bits, encoding->codebook.asymmetric,
+                             encoding->group_size);
       }
       std::string parent;
       if (RE2::FullMatch(tensor.name, kFused, &parent) &&
           scheme_of_parent.emplace(parent, scheme).first->second != scheme) {
-        notes["vLLM fuses q, k and v, and gate and up, and cannot load them with the different "
-              "settings that these rules give them; transformers can"] = Severity::Warning;
+        notes
+            ["vLLM fuses q, k and v, and gate and up, and cannot load them with the different "
+             "settings that these rules give them; transformers can"] = Severity::Warning;
       }
     }
     if (!any_quantized) {
@@ -69,19 +75,22 @@ class CheckpointPolicy final : public Policy {
     const uint64_t columns = tensor.columns();
     const auto [kind, typed_size] = *settings.grouping;
     if (kind == Kind::Tensor || (kind == Kind::RowOrTensor && *settings.bits == 4)) {
-      fail(model_.path, "a checkpoint cannot have one group for a whole tensor", "give --group-size a number or 'row'");
+      fail(model_.path, "a checkpoint cannot have one group for a whole tensor",
+           "give --group-size a number or 'row'");
     }
     if (kind == Kind::Size && columns % typed_size != 0) {
-      fail(model_.path, fmt::format("the group size {} does not divide the {} columns of tensor {}", typed_size,
-                                    columns, in_quotes(tensor.name)),
+      fail(model_.path,
+           fmt::format("the group size {} does not divide the {} columns of tensor {}", typed_size,
+                       columns, in_quotes(tensor.name)),
            "give one that does, or leave --group-size out");
     }
     if (kind != Kind::Default) return kind == Kind::Size ? typed_size : columns;
     uint64_t size = kDefaultGroupSize;
     while (size >= 32 && columns % size != 0) size /= 2;
     if (size == kDefaultGroupSize) return size;
-    notes[fmt::format("{} does not divide {} columns, so those layers take {}", kDefaultGroupSize, columns,
-                      size >= 32 ? fmt::format("groups of {}", size) : "one group per row")] = Severity::Info;
+    notes[fmt::format(
+        "{} does not divide {} columns, so those layers take {}", kDefaultGroupSize, columns,
+        size >= 32 ? fmt::format("groups of {}", size) : "one group per row")] = Severity::Info;
     return size >= 32 ? size : columns;
   }
 

@@ -96,7 +96,8 @@ Plan plan_dequantization(const Container& source) {
   plan.totals = count_totals(model, plan.layout);
   if (plan.totals.converted_tensors > 0) return plan;
   if (!model.is_quantized()) fail(model.path, "the model is not quantized", "use it as it is");
-  fail(model.path, "it was quantized by " + model.quantized_by, "only pack-quantized checkpoints can be decoded");
+  fail(model.path, "it was quantized by " + model.quantized_by,
+       "only pack-quantized checkpoints can be decoded");
 }
 
 void drop_matching_rules(std::vector<Rule>& rules, const Model& model) {
@@ -104,7 +105,8 @@ void drop_matching_rules(std::vector<Rule>& rules, const Model& model) {
   const std::unique_ptr<Policy> policy = policy_for(model);
   std::erase_if(rules, [&](const Rule& rule) {
     return std::ranges::any_of(model.tensors, [&](const Tensor& tensor) {
-      return rule.matches(tensor.name) && (!rule.settings() || policy->why_it_must_stay(tensor).empty());
+      return rule.matches(tensor.name) &&
+             (!rule.settings() || policy->why_it_must_stay(tensor).empty());
     });
   });
 }
@@ -112,8 +114,9 @@ void drop_matching_rules(std::vector<Rule>& rules, const Model& model) {
 void require_no_idle_rules(const std::vector<Rule>& idle, const fs::path& source) {
   if (idle.empty()) return;
   const Rule& rule = idle.front();
-  fail(source, fmt::format("the rule {} matches no tensor{}", in_quotes(rule.text()),
-                           rule.settings() ? " that can be quantized" : ""),
+  fail(source,
+       fmt::format("the rule {} matches no tensor{}", in_quotes(rule.text()),
+                   rule.settings() ? " that can be quantized" : ""),
        "check its spelling against the names that 'tb-quant inspect' lists");
 }
 

@@ -24,7 +24,8 @@ class Policy {
 
   virtual Storage kept_storage(const Tensor& tensor) const = 0;
   // `settings` is complete. Throws if it does not fit the tensor.
-  virtual Encoding encoding_for(const Tensor& tensor, const Settings& settings, Notes& notes) const = 0;
+  virtual Encoding encoding_for(const Tensor& tensor, const Settings& settings,
+                                Notes& notes) const = 0;
 
   // What can only be judged of the whole output. May throw.
   virtual void review(const Layout& layout, Notes& notes) const = 0;

@@ -36,7 +36,8 @@ Recipe Recipe::parse(const RecipeRecord& text) {
 
 Settings Recipe::settings_for(Format format) const {
   if (format == Format::Checkpoint) return settings.or_else({4, false, Grouping(), Method::Mse});
-  return settings.or_else({4, false, Grouping{Grouping::Kind::Size, kDefaultGroupSize}, Method::MinMax});
+  return settings.or_else(
+      {4, false, Grouping{Grouping::Kind::Size, kDefaultGroupSize}, Method::MinMax});
 }
 
 RecipeRecord Recipe::record_for(Format format) const {
@@ -51,9 +52,10 @@ RecipeRecord Recipe::record_for(Format format) const {
 }
 
 bool may_have_searched(const RecipeRecord& record) {
-  return record.method != "minmax" || std::ranges::any_of(record.rules, [](const std::string& rule) {
-    return lower_case(rule).find("mse") != std::string::npos;
-  });
+  return record.method != "minmax" ||
+         std::ranges::any_of(record.rules, [](const std::string& rule) {
+           return lower_case(rule).find("mse") != std::string::npos;
+         });
 }
 
 }  // namespace tbq

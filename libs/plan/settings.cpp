@@ -8,14 +8,16 @@
 namespace tbq {
 namespace {
 
-[[noreturn]] void fail_value(std::string_view text, std::string_view kind, std::string_view accepted) {
+[[noreturn]] void fail_value(std::string_view text, std::string_view kind,
+                             std::string_view accepted) {
   throw Error(fmt::format("{} is not {}; use {}", in_quotes(text), kind, accepted), Cause::Usage);
 }
 
 bool is_second(std::string_view text, std::string_view kind, std::string_view first,
                std::string_view second) {
   const std::string word = lower_case(text);
-  if (word != first && word != second) fail_value(text, kind, fmt::format("{} or {}", first, second));
+  if (word != first && word != second)
+    fail_value(text, kind, fmt::format("{} or {}", first, second));
   return word == second;
 }
 
@@ -26,9 +28,13 @@ Settings Settings::or_else(const Settings& fallback) const {
           grouping ? grouping : fallback.grouping, method ? method : fallback.method};
 }
 
-unsigned parse_dtype(std::string_view text) { return is_second(text, "a type", "int4", "int8") ? 8 : 4; }
+unsigned parse_dtype(std::string_view text) {
+  return is_second(text, "a type", "int4", "int8") ? 8 : 4;
+}
 
-bool parse_scheme(std::string_view text) { return is_second(text, "a scheme", "symmetric", "asymmetric"); }
+bool parse_scheme(std::string_view text) {
+  return is_second(text, "a scheme", "symmetric", "asymmetric");
+}
 
 Method parse_method(std::string_view text) {
   return is_second(text, "a method", "minmax", "mse") ? Method::Mse : Method::MinMax;

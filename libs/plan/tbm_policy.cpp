@@ -16,7 +16,8 @@ constexpr size_t kRuntimeTensorLimit = 512;
 bool is_router(const std::string& name) {
   constexpr std::array kEndings = {".gate.weight", ".router.weight", ".shared_expert_gate.weight"};
   const std::string dotted = '.' + name;
-  return std::ranges::any_of(kEndings, [&](const char* ending) { return dotted.ends_with(ending); });
+  return std::ranges::any_of(kEndings,
+                             [&](const char* ending) { return dotted.ends_with(ending); });
 }
 
 class TbmPolicy final : public Policy {
@@ -40,16 +41,20 @@ class TbmPolicy final : public Policy {
   // The runtime reads every unquantized tensor as FP32.
   Storage kept_storage(const Tensor& /*tensor*/) const override { return FloatType::F32; }
 
-  Encoding encoding_for(const Tensor& tensor, const Settings& settings, Notes& notes) const override {
+  Encoding encoding_for(const Tensor& tensor, const Settings& settings,
+                        Notes& notes) const override {
     if (tensor.count % tensor.rows() != 0) {
-      fail_damaged(model_.path, fmt::format("tensor {}: its shape of {} rows does not divide its {} weights",
-                                            in_quotes(tensor.name), tensor.rows(), tensor.count));
+      fail_damaged(model_.path,
+                   fmt::format("tensor {}: its shape of {} rows does not divide its {} weights",
+                               in_quotes(tensor.name), tensor.rows(), tensor.count));
     }
     if (*settings.asymmetric) {
-      notes["today's Tensorbit runtime ignores zero-points and cannot read asymmetric files; "
-            "'tb-quant dequantize' makes a copy that it can"] = Severity::Warning;
+      notes
+          ["today's Tensorbit runtime ignores zero-points and cannot read asymmetric files; "
+           "'tb-quant dequantize' makes a copy that it can"] = Severity::Warning;
     }
-    return {{*settings.bits, *settings.asymmetric}, group_size(tensor, settings, notes), Packing::Flat};
+    return {
+        {*settings.bits, *settings.asymmetric}, group_size(tensor, settings, notes), Packing::Flat};
   }
 
   void review(const Layout& layout, Notes& notes) const override {
@@ -65,12 +70,15 @@ class TbmPolicy final : public Policy {
     if (kind == Kind::Size) return settings.grouping->size;
     if (kind == Kind::Tensor || (kind == Kind::RowOrTensor && *settings.bits == 4)) return 0;
     if (tensor.columns() > UINT32_MAX) {
-      fail(model_.path, fmt::format("the rows of tensor {} are too long for one group", in_quotes(tensor.name)),
+      fail(model_.path,
+           fmt::format("the rows of tensor {} are too long for one group", in_quotes(tensor.name)),
            "give --group-size a number");
     }
     if (tensor.columns() > 1) return tensor.columns();
-    notes[fmt::format("tensors of one column have lost their row length, so they take groups of {} "
-                      "instead of one per row", kDefaultGroupSize)] = Severity::Warning;
+    notes[fmt::format(
+        "tensors of one column have lost their row length, so they take groups of {} "
+        "instead of one per row",
+        kDefaultGroupSize)] = Severity::Warning;
     return kDefaultGroupSize;
   }
 
@@ -79,6 +87,8 @@ class TbmPolicy final : public Policy {
 
 }  // namespace
 
-std::unique_ptr<Policy> tbm_policy(const Model& model) { return std::make_unique<TbmPolicy>(model); }
+std::unique_ptr<Policy> tbm_policy(const Model& model) {
+  return std::make_unique<TbmPolicy>(model);
+}
 
 }  // namespace tbq

@@ -14,8 +14,13 @@ def draw(path: Path, title: str, cases: Sequence[tuple[str, Sequence[float]]]) -
     figure = Figure(figsize=(8, 3.8), layout="constrained")
     axes = figure.subplots()
     for place, (name, colour) in enumerate(COLOURS.items()):
-        bars = axes.barh([row + 0.27 * (place - 1) for row in range(len(cases))],
-                         [seconds[place] for _, seconds in cases], 0.25, label=name, color=colour)
+        bars = axes.barh(
+            [row + 0.27 * (place - 1) for row in range(len(cases))],
+            [seconds[place] for _, seconds in cases],
+            0.25,
+            label=name,
+            color=colour,
+        )
         axes.bar_label(bars, fmt="%.2f", padding=3, fontsize=9)
     axes.set_yticks(range(len(cases)), [name for name, _ in cases])
     axes.invert_yaxis()

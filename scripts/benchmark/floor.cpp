@@ -20,7 +20,8 @@ void run(const std::vector<std::string>& words) {
   const InputFile input(words.at(1));
   input.expect_streaming();
   const uint64_t output_bytes = std::stoull(words.at(3));
-  OutputFile output(Descriptor(words[2], O_WRONLY | O_CREAT | O_TRUNC), words[2], words.at(5) == "sync" ? Sync::Yes : Sync::No);
+  OutputFile output(Descriptor(words[2], O_WRONLY | O_CREAT | O_TRUNC), words[2],
+                    words.at(5) == "sync" ? Sync::Yes : Sync::No);
   output.reserve(output_bytes);
 
   const uint64_t pieces = ceil_div(input.size(), kPiece);
@@ -29,10 +30,12 @@ void run(const std::vector<std::string>& words) {
   const auto copy_pieces = [&] {
     Buffer<uint8_t> memory;
     const MutableBytes buffer = memory.take(std::max(kRead, share));
-    OutputFile own(Descriptor(words[2], O_WRONLY), words[2], words[5] == "sync" ? Sync::Yes : Sync::No);
+    OutputFile own(Descriptor(words[2], O_WRONLY), words[2],
+                   words[5] == "sync" ? Sync::Yes : Sync::No);
     for (uint64_t piece = next++; piece < pieces; piece = next++) {
       const uint64_t end = std::min((piece + 1) * kPiece, input.size());
-      for (uint64_t at = piece * kPiece; at < end; at += kRead) input.read(at, {buffer.data(), std::min(kRead, end - at)});
+      for (uint64_t at = piece * kPiece; at < end; at += kRead)
+        input.read(at, {buffer.data(), std::min(kRead, end - at)});
       const uint64_t offset = std::min(piece * share, output_bytes);
       own.write(offset, {buffer.data(), std::min(share, output_bytes - offset)});
     }

@@ -50,8 +50,10 @@ void quantizing(benchmark::State& state) {
     benchmark::DoNotOptimize(quantize(block.weights, group, codebook, method, block.out()));
   });
 }
-BENCHMARK(quantizing)->ArgNames({"bits", "group", "asymmetric", "mse"})
-    ->ArgsProduct({{4}, {32, 100, 128, 4096}, {0, 1}, {0, 1}})->Args({8, 128, 0, 0});
+BENCHMARK(quantizing)
+    ->ArgNames({"bits", "group", "asymmetric", "mse"})
+    ->ArgsProduct({{4}, {32, 100, 128, 4096}, {0, 1}, {0, 1}})
+    ->Args({8, 128, 0, 0});
 
 void widening(benchmark::State& state, FloatType type) {
   const std::vector<uint8_t> halves(2 * kWeights, 0x31);
@@ -61,23 +63,30 @@ BENCHMARK_CAPTURE(widening, fp16, FloatType::F16);
 BENCHMARK_CAPTURE(widening, bf16, FloatType::BF16);
 
 void packing(benchmark::State& state) {
-  time_kernel(state, [](Block& block) { pack(block.codes, 4, Signedness::TwosComplement, block.bytes.data()); });
+  time_kernel(state, [](Block& block) {
+    pack(block.codes, 4, Signedness::TwosComplement, block.bytes.data());
+  });
 }
 BENCHMARK(packing);
 
 void hashing_int4(benchmark::State& state) {
-  time_kernel(state, [](Block& block) { benchmark::DoNotOptimize(hash(Bytes(block.bytes).first(kWeights / 2))); });
+  time_kernel(state, [](Block& block) {
+    benchmark::DoNotOptimize(hash(Bytes(block.bytes).first(kWeights / 2)));
+  });
 }
 BENCHMARK(hashing_int4);
 
 void decoding(benchmark::State& state) {
-  time_kernel(state, [](Block& block) { decode(block.codes, 128, block.grids.data(), block.weights.data()); });
+  time_kernel(state, [](Block& block) {
+    decode(block.codes, 128, block.grids.data(), block.weights.data());
+  });
 }
 BENCHMARK(decoding);
 
 void comparing(benchmark::State& state) {
   time_kernel(state, [](Block& block) {
-    benchmark::DoNotOptimize(compare(block.weights, block.codes.data(), 128, block.grids.data(), {}, {}));
+    benchmark::DoNotOptimize(
+        compare(block.weights, block.codes.data(), 128, block.grids.data(), {}, {}));
   });
 }
 BENCHMARK(comparing);

@@ -11,8 +11,13 @@ from workbench import Workbench
 def main() -> None:
     known = SUITES | EXTRA_SUITES
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("suites", nargs="*", default=list(SUITES), metavar="SUITE",
-                        help=f"any of {', '.join(known)} (default: all but huge)")
+    parser.add_argument(
+        "suites",
+        nargs="*",
+        default=list(SUITES),
+        metavar="SUITE",
+        help=f"any of {', '.join(known)} (default: all but huge)",
+    )
     parser.add_argument("--gigabytes", type=float, default=2, help="the FP32 model's size")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--runs", type=int, default=7, help="timed runs of each contender")
@@ -24,9 +29,15 @@ def main() -> None:
     if unknown := set(arguments.suites) - set(known):
         parser.error(f"unknown suites: {', '.join(sorted(unknown))}")
     with tempfile.TemporaryDirectory(dir=arguments.scratch or arguments.build) as folder:
-        bench = Workbench(arguments.build / "bin", arguments.llama_quantize, Path(folder),
-                          int(arguments.gigabytes * 1e9), arguments.threads, arguments.runs,
-                          arguments.chart or arguments.build / "performance.svg")
+        bench = Workbench(
+            arguments.build / "bin",
+            arguments.llama_quantize,
+            Path(folder),
+            int(arguments.gigabytes * 1e9),
+            arguments.threads,
+            arguments.runs,
+            arguments.chart or arguments.build / "performance.svg",
+        )
         for name in arguments.suites:
             known[name](bench)
 

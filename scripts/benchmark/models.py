@@ -35,8 +35,11 @@ class Llama:
     @staticmethod
     def of_size(fp32_bytes: int) -> "Llama":
         """Wider as it grows, like the real family."""
-        widths = [width for width in (64, 128, 256, 512, 1024, 2048, 4096)
-                  if 4 * Llama(width, 5).count <= fp32_bytes]
+        widths = [
+            width
+            for width in (64, 128, 256, 512, 1024, 2048, 4096)
+            if 4 * Llama(width, 5).count <= fp32_bytes
+        ]
         hidden = max(widths, default=64)
         fixed = Llama(hidden, 0).count
         per_layer = Llama(hidden, 1).count - fixed
@@ -69,8 +72,11 @@ class Llama:
         ]
         return [
             Tensor("model.embed_tokens.weight", "token_embd.weight", (self.vocabulary, hidden)),
-            *(Tensor(f"model.layers.{n}.{name}.weight", f"blk.{n}.{gguf}.weight", shape)
-              for n in range(self.layers) for name, gguf, shape in layer),
+            *(
+                Tensor(f"model.layers.{n}.{name}.weight", f"blk.{n}.{gguf}.weight", shape)
+                for n in range(self.layers)
+                for name, gguf, shape in layer
+            ),
             Tensor("model.norm.weight", "output_norm.weight", (hidden,)),
             Tensor("lm_head.weight", "output.weight", (self.vocabulary, hidden)),
         ]
@@ -90,24 +96,44 @@ def chunks(tensor: Tensor, number: int, dtype: str, pruned: bool = False) -> Ite
     """A tensor's weights, drawn from one pool so that 20 GB are quick to make."""
     start, left = number * 40_004 % POOL_WEIGHTS, tensor.count
     while left:
-        chunk = pool(dtype, pruned)[start:start + left]
+        chunk = pool(dtype, pruned)[start : start + left]
         yield chunk
         start, left = 0, left - chunk.size
 
 
-def write_tbm(path: Path, tensors: list[Tensor], dtype: str = "fp32", pruned: bool = False,
-              gap: int = 0) -> None:
+def write_tbm(
+    path: Path, tensors: list[Tensor], dtype: str = "fp32", pruned: bool = False, gap: int = 0
+) -> None:
     entries = []
     with path.open("wb") as file:
         for number, tensor in enumerate(tensors):
             file.write(bytes(gap))
             n, m, masks = (2, 4, tensor.count // 4) if pruned else (0, 0, 0)
-            entries.append({"name": tensor.name, "offset": file.tell(),
-                            "shape": [*tensor.shape, 1][:2], "nm_n": n, "nm_m": m, "dtype": dtype,
-                            "num_weights": tensor.count, "num_mask_bytes": masks})
+            entries.append(
+                {
+                    "name": tensor.name,
+                    "offset": file.tell(),
+                    "shape": [*tensor.shape, 1][:2],
+                    "nm_n": n,
+                    "nm_m": m,
+                    "dtype": dtype,
+                    "num_weights": tensor.count,
+                    "num_mask_bytes": masks,
+                }
+            )
             masks_offset = 4096 + tensor.count * pool(dtype, pruned).itemsize
-            header = struct.pack("<4I4QB", 0x31304254, 1, n, m, tensor.count, masks, 4096,
-                                 masks_offset, PRECISION[dtype])
+            header = struct.pack(
+                "<4I4QB",
+                0x31304254,
+                1,
+                n,
+                m,
+                tensor.count,
+                masks,
+                4096,
+                masks_offset,
+                PRECISION[dtype],
+            )
             file.write(header.ljust(4096, b"\0"))
             for chunk in chunks(tensor, number, dtype, pruned):
                 file.write(chunk.data)
@@ -139,16 +165,28 @@ def write_gguf(path: Path, model: Llama) -> None:
 
 def write_checkpoint(folder: Path, model: Llama) -> None:
     folder.mkdir()
-    config = {"model_type": "llama", "architectures": ["LlamaForCausalLM"], "dtype": "bfloat16",
-              "hidden_size": model.hidden, "intermediate_size": model.inner,
-              "num_hidden_layers": model.layers, "vocab_size": model.vocabulary,
-              "num_attention_heads": 16, "num_key_value_heads": 4, "tie_word_embeddings": False}
+    config = {
+        "model_type": "llama",
+        "architectures": ["LlamaForCausalLM"],
+        "dtype": "bfloat16",
+        "hidden_size": model.hidden,
+        "intermediate_size": model.inner,
+        "num_hidden_layers": model.layers,
+        "vocab_size": model.vocabulary,
+        "num_attention_heads": 16,
+        "num_key_value_heads": 4,
+        "tie_word_embeddings": False,
+    }
     (folder / "config.json").write_text(json.dumps(config))
     entries: dict[str, Any] = {"__metadata__": {"format": "pt"}}
     end = 0
     for tensor in model.tensors():
         start, end = end, end + 2 * tensor.count
-        entries[tensor.name] = {"dtype": "BF16", "shape": tensor.shape, "data_offsets": [start, end]}
+        entries[tensor.name] = {
+            "dtype": "BF16",
+            "shape": tensor.shape,
+            "data_offsets": [start, end],
+        }
     header = json.dumps(entries).encode()
     header += b" " * (-len(header) % 8)
     with (folder / "model.safetensors").open("wb") as file:

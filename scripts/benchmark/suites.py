@@ -30,41 +30,91 @@ def memory(contender: Contender) -> str:
 
 
 def against_first(title: str, contenders: list[Contender]) -> None:
-    print_table(title, ["Case", "Seconds", "Against the first", "Peak MiB"],
-                [[each.name, seconds(each), times(each, contenders[0]), memory(each)] for each in contenders])
+    print_table(
+        title,
+        ["Case", "Seconds", "Against the first", "Peak MiB"],
+        [
+            [each.name, seconds(each), times(each, contenders[0]), memory(each)]
+            for each in contenders
+        ],
+    )
 
 
 def headline(bench: Workbench) -> None:
     model = bench.tbm()
     cases = [
-        [bench.ours(name, model, *flags, sync=sync), bench.peer(kind, sync), bench.floor(model, *flags, sync=sync)]
-        for name, kind, flags, sync in [("INT4, no sync", "Q4_0", [], False),
-                                        ("INT8, no sync", "Q8_0", ["--dtype", "int8"], False),
-                                        ("INT4, synced", "Q4_0", [], True)]
+        [
+            bench.ours(name, model, *flags, sync=sync),
+            bench.peer(kind, sync),
+            bench.floor(model, *flags, sync=sync),
+        ]
+        for name, kind, flags, sync in [
+            ("INT4, no sync", "Q4_0", [], False),
+            ("INT8, no sync", "Q8_0", ["--dtype", "int8"], False),
+            ("INT4, synced", "Q4_0", [], True),
+        ]
     ]
     bench.race([contender for case in cases for contender in case])
-    print_table("Headline",
-                ["Case", "tb-quant, s", "llama-quantize, s", "Floor, s", "Speed-up", "Against the floor",
-                 "Peak MiB", "Its peak MiB"],
-                [[ours.name, seconds(ours), seconds(peer), seconds(floor), times(peer, ours),
-                  times(ours, floor), memory(ours), memory(peer)] for ours, peer, floor in cases])
-    draw(bench.chart, f"{model.stat().st_size / 1e9:.1f} GB FP32 model, cached, {bench.threads} threads",
-         [(case[0].name, [contender.median for contender in case]) for case in cases])
+    print_table(
+        "Headline",
+        [
+            "Case",
+            "tb-quant, s",
+            "llama-quantize, s",
+            "Floor, s",
+            "Speed-up",
+            "Against the floor",
+            "Peak MiB",
+            "Its peak MiB",
+        ],
+        [
+            [
+                ours.name,
+                seconds(ours),
+                seconds(peer),
+                seconds(floor),
+                times(peer, ours),
+                times(ours, floor),
+                memory(ours),
+                memory(peer),
+            ]
+            for ours, peer, floor in cases
+        ],
+    )
+    draw(
+        bench.chart,
+        f"{model.stat().st_size / 1e9:.1f} GB FP32 model, cached, {bench.threads} threads",
+        [(case[0].name, [contender.median for contender in case]) for case in cases],
+    )
 
 
 def modes(bench: Workbench) -> None:
     model, tensors, count = bench.tbm(), bench.llama.tensors(), bench.llama.count
-    contenders = [bench.ours(flags or "default", model, *flags.split()) for flags in (
-        "", "--scheme asymmetric", "--dtype int8 --group-size row", "--group-size tensor",
-        "--group-size 32", "--group-size 100", "--max-memory 16M")]
+    contenders = [
+        bench.ours(flags or "default", model, *flags.split())
+        for flags in (
+            "",
+            "--scheme asymmetric",
+            "--dtype int8 --group-size row",
+            "--group-size tensor",
+            "--group-size 32",
+            "--group-size 100",
+            "--max-memory 16M",
+        )
+    ]
     inputs = {
         "FP16 input": partial(write_tbm, tensors=tensors, dtype="fp16"),
         "BF16 input": partial(write_tbm, tensors=tensors, dtype="bf16"),
         "2:4 masks": partial(write_tbm, tensors=tensors, pruned=True),
         "unaligned blobs": partial(write_tbm, tensors=tensors, gap=2),
         "one huge tensor": partial(write_tbm, tensors=[Tensor("w", "", (count // 4096, 4096))]),
-        "5,000 small tensors": partial(write_tbm, tensors=[
-            Tensor(f"w{number}", "", (max(2, count // 5000 // 256), 256)) for number in range(5000)]),
+        "5,000 small tensors": partial(
+            write_tbm,
+            tensors=[
+                Tensor(f"w{number}", "", (max(2, count // 5000 // 256), 256))
+                for number in range(5000)
+            ],
+        ),
     }
     paths = [bench.generated(f"{name}.tbm", write) for name, write in inputs.items()]
     contenders += [bench.ours(name, path) for name, path in zip(inputs, paths, strict=True)]
@@ -76,33 +126,73 @@ def modes(bench: Workbench) -> None:
 
 def search(bench: Workbench) -> None:
     peers = [bench.peer("Q4_0"), bench.peer("Q4_K")]
-    ours = [bench.ours(flags, bench.tbm(), *flags.split()) for flags in (
-        "--method mse", "--method mse --scheme asymmetric", "--method mse --group-size tensor")]
+    ours = [
+        bench.ours(flags, bench.tbm(), *flags.split())
+        for flags in (
+            "--method mse",
+            "--method mse --scheme asymmetric",
+            "--method mse --group-size tensor",
+        )
+    ]
     bench.race(ours + peers, min(bench.runs, 3))
-    print_table("The mse method", ["Case", "Seconds", "Speed-up on Q4_0", "Speed-up on Q4_K", "Peak MiB"],
-                [[each.name, seconds(each), *(times(peer, each) for peer in peers), memory(each)]
-                 for each in ours + peers])
+    print_table(
+        "The mse method",
+        ["Case", "Seconds", "Speed-up on Q4_0", "Speed-up on Q4_K", "Peak MiB"],
+        [
+            [each.name, seconds(each), *(times(peer, each) for peer in peers), memory(each)]
+            for each in ours + peers
+        ],
+    )
 
 
 def cold(bench: Workbench, scales: tuple[int, ...] = (1,)) -> None:
     models = [bench.tbm(bench.size * scale) for scale in scales]
-    pairs = [[replace(each, cached=[], cold=[model]) for each in (bench.ours("", model), bench.floor(model))]
-             for model in models]
-    bench.race([each for pair in pairs for each in pair], None if len(scales) == 1 else min(bench.runs, 3))
+    pairs = [
+        [
+            replace(each, cached=[], cold=[model])
+            for each in (bench.ours("", model), bench.floor(model))
+        ]
+        for model in models
+    ]
+    bench.race(
+        [each for pair in pairs for each in pair], None if len(scales) == 1 else min(bench.runs, 3)
+    )
     sizes = [model.stat().st_size for model in models]
-    print_table("Input not in the page cache",
-                ["Model", "tb-quant, s", "Floor, s", "Against the floor", "Per byte against the first", "Peak MiB"],
-                [[f"{size / 1e9:.1f} GB", seconds(ours), seconds(floor), times(ours, floor),
-                  times(ours, pairs[0][0], sizes[0] / size), memory(ours)]
-                 for size, (ours, floor) in zip(sizes, pairs, strict=True)])
+    print_table(
+        "Input not in the page cache",
+        [
+            "Model",
+            "tb-quant, s",
+            "Floor, s",
+            "Against the floor",
+            "Per byte against the first",
+            "Peak MiB",
+        ],
+        [
+            [
+                f"{size / 1e9:.1f} GB",
+                seconds(ours),
+                seconds(floor),
+                times(ours, floor),
+                times(ours, pairs[0][0], sizes[0] / size),
+                memory(ours),
+            ]
+            for size, (ours, floor) in zip(sizes, pairs, strict=True)
+        ],
+    )
     for model in models[1:]:
         model.unlink()
 
 
 def threads(bench: Workbench) -> None:
-    contenders = [bench.ours(f"{count}{label}", bench.tbm(), "--log-level", "debug", *flags, threads=count)
-                  for label, flags, counts in [("", [], (1, 2, 16, 64, 256)), (", mse", ["--method", "mse"], (1, 2))]
-                  for count in counts]
+    contenders = [
+        bench.ours(f"{count}{label}", bench.tbm(), "--log-level", "debug", *flags, threads=count)
+        for label, flags, counts in [
+            ("", [], (1, 2, 16, 64, 256)),
+            (", mse", ["--method", "mse"], (1, 2)),
+        ]
+        for count in counts
+    ]
     bench.race(contenders)
     stages = ["reading", "quantizing", "writing", "waiting"]
     rows = []
@@ -111,10 +201,16 @@ def threads(bench: Workbench) -> None:
         for _ in range(3):
             empty(bench.outputs)
             logs.append(run(each.command).stderr)
-        spent = [statistics.median(float(re.findall(stage + r" ([\d.]+)", log)[-1]) for log in logs) for stage in stages]
+        spent = [
+            statistics.median(float(re.findall(stage + r" ([\d.]+)", log)[-1]) for log in logs)
+            for stage in stages
+        ]
         rows.append([each.name, seconds(each), memory(each), *(f"{value:.3f}" for value in spent)])
-    print_table("Threads, with each stage's thread-seconds",
-                ["Threads", "Seconds", "Peak MiB", *map(str.capitalize, stages)], rows)
+    print_table(
+        "Threads, with each stage's thread-seconds",
+        ["Threads", "Seconds", "Peak MiB", *map(str.capitalize, stages)],
+        rows,
+    )
 
 
 def small(bench: Workbench) -> None:
@@ -122,43 +218,89 @@ def small(bench: Workbench) -> None:
     ours, floor = bench.ours("", model), bench.floor(model)
     version = Contender("", [bench.program, "--version"])
     bench.race([ours, version, floor], 20 * bench.runs)
-    print_table("A 1 MB model", ["tb-quant, s", "--version, s", "Floor, s", "Against their sum"],
-                [[seconds(ours), seconds(version), seconds(floor), f"{ours.median / (version.median + floor.median):.2f}x"]])
+    print_table(
+        "A 1 MB model",
+        ["tb-quant, s", "--version, s", "Floor, s", "Against their sum"],
+        [
+            [
+                seconds(ours),
+                seconds(version),
+                seconds(floor),
+                f"{ours.median / (version.median + floor.median):.2f}x",
+            ]
+        ],
+    )
 
 
 def batch(bench: Workbench) -> None:
     rows = []
     for sync in (False, True):
         medium, tiny = bench.copies(200, bench.size // 200), bench.copies(2000, MB)
-        per_byte = bench.tbm().stat().st_size / sum(file.stat().st_size for file in files_under([medium]))
+        per_byte = bench.tbm().stat().st_size / sum(
+            file.stat().st_size for file in files_under([medium])
+        )
         for ours, other, factor in [
-            (bench.batch(f"200 x {bench.size // 200 // MB} MB", medium, sync),
-             bench.ours("one model, per byte", bench.tbm(), sync=sync), per_byte),
+            (
+                bench.batch(f"200 x {bench.size // 200 // MB} MB", medium, sync),
+                bench.ours("one model, per byte", bench.tbm(), sync=sync),
+                per_byte,
+            ),
             (bench.batch("2,000 x 1 MB", tiny, sync), bench.one_by_one(tiny, sync), 1),
         ]:
             bench.race([ours, other], None if factor != 1 else min(bench.runs, 3))
-            rows.append([ours.name + (", synced" if sync else ""), seconds(ours), other.name, seconds(other),
-                         times(ours, other, factor), memory(ours)])
+            rows.append(
+                [
+                    ours.name + (", synced" if sync else ""),
+                    seconds(ours),
+                    other.name,
+                    seconds(other),
+                    times(ours, other, factor),
+                    memory(ours),
+                ]
+            )
     for count in (1000, 10000):
         first = bench.batch(f"{count:,} x 0.3 MB", bench.copies(count, MB // 5))
         again = replace(first, name="a second run", seconds=[], keeps_output=True)
         bench.race([first, again], min(bench.runs, 3))
-        rows.append([first.name, seconds(first), again.name, seconds(again), times(first, again), memory(first)])
-    print_table("Batches", ["Batch", "Seconds", "Compared with", "Its seconds", "Ratio", "Peak MiB"], rows)
+        rows.append(
+            [
+                first.name,
+                seconds(first),
+                again.name,
+                seconds(again),
+                times(first, again),
+                memory(first),
+            ]
+        )
+    print_table(
+        "Batches", ["Batch", "Seconds", "Compared with", "Its seconds", "Ratio", "Peak MiB"], rows
+    )
     for folder in bench.folder.glob("[0-9]*x*"):
         shutil.rmtree(folder)
 
 
 def tools(bench: Workbench) -> None:
     model, program, limit = bench.tbm(), bench.program, ["--threads", str(bench.threads)]
-    converted = bench.generated("int4.tbm", lambda path: run([program, "--model", model, "--output", path]))
+    converted = bench.generated(
+        "int4.tbm", lambda path: run([program, "--model", model, "--output", path])
+    )
     contenders = [
         bench.ours("conversion", model),
         Contender("inspect", [program, "inspect", converted], [converted]),
         Contender("verify", [program, "verify", converted, *limit]),
         Contender("verify --model", [program, "verify", converted, "--model", model, *limit]),
-        Contender("dequantize", [program, "dequantize", "--model", converted, "--output",
-                                 bench.outputs / "decoded", *bench.run_flags()]),
+        Contender(
+            "dequantize",
+            [
+                program,
+                "dequantize",
+                "--model",
+                converted,
+                "--output",
+                bench.outputs / "decoded",
+                *bench.run_flags(),
+            ],
+        ),
     ]
     bench.race(contenders)
     against_first("Looking at results", contenders)
@@ -166,8 +308,10 @@ def tools(bench: Workbench) -> None:
 
 def checkpoint(bench: Workbench) -> None:
     folder = bench.generated("checkpoint", lambda path: write_checkpoint(path, bench.llama))
-    contenders = [bench.ours(flags or "default", folder, *flags.split())
-                  for flags in ("", "--method minmax", "--method minmax --scheme asymmetric")]
+    contenders = [
+        bench.ours(flags or "default", folder, *flags.split())
+        for flags in ("", "--method minmax", "--method minmax --scheme asymmetric")
+    ]
     bench.race(contenders)
     against_first(f"A BF16 checkpoint of {2 * bench.llama.count / 1e9:.1f} GB", contenders)
 
@@ -178,7 +322,8 @@ def kernels(bench: Workbench) -> None:
 
 
 SUITES: dict[str, Callable[[Workbench], None]] = {
-    suite.__name__: suite for suite in (headline, modes, search, threads, small, batch, tools, checkpoint, cold, kernels)
+    suite.__name__: suite
+    for suite in (headline, modes, search, threads, small, batch, tools, checkpoint, cold, kernels)
 }
 # Needs eleven times the model's size on disk, so it runs only when named.
 EXTRA_SUITES: dict[str, Callable[[Workbench], None]] = {"huge": partial(cold, scales=(1, 10))}

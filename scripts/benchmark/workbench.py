@@ -42,7 +42,9 @@ class Workbench:
 
     def tbm(self, size: int | None = None) -> Path:
         size = size or self.size
-        return self.generated(f"{size}.tbm", lambda path: write_tbm(path, Llama.of_size(size).tensors()))
+        return self.generated(
+            f"{size}.tbm", lambda path: write_tbm(path, Llama.of_size(size).tensors())
+        )
 
     def copies(self, count: int, size: int) -> Path:
         def write(folder: Path) -> None:
@@ -60,17 +62,41 @@ class Workbench:
     def run_flags(self, sync: bool = False, threads: int | None = None) -> Words:
         return ["--threads", threads or self.threads, *([] if sync else ["--no-sync"])]
 
-    def ours(self, name: str, model: Path, *flags: str, sync: bool = False,
-             threads: int | None = None) -> Contender:
-        return Contender(name, [self.program, "--model", model, "--output", self.outputs / "model",
-                                *flags, *self.run_flags(sync, threads)], [model])
+    def ours(
+        self, name: str, model: Path, *flags: str, sync: bool = False, threads: int | None = None
+    ) -> Contender:
+        return Contender(
+            name,
+            [
+                self.program,
+                "--model",
+                model,
+                "--output",
+                self.outputs / "model",
+                *flags,
+                *self.run_flags(sync, threads),
+            ],
+            [model],
+        )
 
     def floor(self, model: Path, *flags: str, sync: bool = False) -> Contender:
         self.outputs.mkdir(exist_ok=True)
-        plan = run([self.program, "--model", model, "--output", self.outputs / "plan", "--dry-run", *flags])
+        plan = run(
+            [self.program, "--model", model, "--output", self.outputs / "plan", "--dry-run", *flags]
+        )
         size = re.findall(r"\((\d+) bytes\)", plan.stdout)[-1]
-        return Contender("floor", [self.binaries / "tbq-floor", model, self.outputs / "floor", size,
-                                   self.threads, "sync" if sync else "no-sync"], [model])
+        return Contender(
+            "floor",
+            [
+                self.binaries / "tbq-floor",
+                model,
+                self.outputs / "floor",
+                size,
+                self.threads,
+                "sync" if sync else "no-sync",
+            ],
+            [model],
+        )
 
     def peer(self, kind: str, sync: bool = False) -> Contender:
         model = self.generated("model.gguf", lambda path: write_gguf(path, self.llama))
@@ -81,16 +107,33 @@ class Workbench:
         return Contender(f"llama-quantize {kind}", command, [model])
 
     def batch(self, name: str, source: Path, sync: bool = False) -> Contender:
-        return Contender(name, [self.program, "batch", source, self.outputs, *self.run_flags(sync)], [source])
+        return Contender(
+            name, [self.program, "batch", source, self.outputs, *self.run_flags(sync)], [source]
+        )
 
     def one_by_one(self, source: Path, sync: bool = False) -> Contender:
         """xargs over single conversions, each on one thread."""
         pairs = self.folder / "pairs"
-        pairs.write_bytes(b"".join(
-            os.fsencode(f"--model={model}\0--output={self.outputs / model.name}\0")
-            for model in sorted(source.rglob("*.tbm"))))
-        return Contender(f"xargs -P{self.threads}", ["xargs", "-0", "-a", pairs, "-n2", f"-P{self.threads}",
-                                                     self.program, *self.run_flags(sync, 1)], [source])
+        pairs.write_bytes(
+            b"".join(
+                os.fsencode(f"--model={model}\0--output={self.outputs / model.name}\0")
+                for model in sorted(source.rglob("*.tbm"))
+            )
+        )
+        return Contender(
+            f"xargs -P{self.threads}",
+            [
+                "xargs",
+                "-0",
+                "-a",
+                pairs,
+                "-n2",
+                f"-P{self.threads}",
+                self.program,
+                *self.run_flags(sync, 1),
+            ],
+            [source],
+        )
 
 
 def shell_line(words: Words) -> str:

@@ -1,0 +1,52 @@
+include(CMakePackageConfigHelpers)
+
+# The .tar.gz carries its libraries in lib/tb-quant. Elsewhere that folder is absent, and the
+# libraries are found where they were at build time.
+file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(tb-quant PROPERTIES INSTALL_RPATH "$ORIGIN/${lib_from_bin}/tb-quant")
+set_target_properties(tbquant PROPERTIES INSTALL_RPATH "$ORIGIN/tb-quant")
+foreach(target tb-quant tbquant)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  # Unlike a RUNPATH, an RPATH also serves the libraries' own dependencies.
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+endforeach()
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME product)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tbquant)
+set(doc_dir ${CMAKE_INSTALL_DATADIR}/doc/tb-quant)
+install(TARGETS tb-quant)
+install(TARGETS tbquant EXPORT tbquant)
+install(DIRECTORY libs/api/include/ TYPE INCLUDE)
+install(EXPORT tbquant NAMESPACE tbquant:: FILE tbquant-config.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(tbquant-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/tbquant-config-version.cmake DESTINATION ${package_dir})
+install(FILES apps/tb-quant/tb-quant.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES apps/tb-quant/completion.bash RENAME tb-quant
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES README.md LICENSE DESTINATION ${doc_dir})
+install(DIRECTORY docs DESTINATION ${doc_dir})
+install(PROGRAMS scripts/slurm-batch DESTINATION ${doc_dir}/scripts)
+
+install(
+  CODE "set(binary \"$<TARGET_FILE:tb-quant>\")
+        set(library_dir \"${CMAKE_INSTALL_LIBDIR}/tb-quant\")
+        set(notice_dir \"${doc_dir}/bundled\")
+        include(\"${CMAKE_CURRENT_LIST_DIR}/bundle.cmake\")"
+  COMPONENT bundled
+  EXCLUDE_FROM_ALL)
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_CONTACT "The tb-quant developers")
+set(CPACK_PACKAGE_DESCRIPTION "Converts .tbm models and safetensors checkpoints, singly or by folder.")
+set(CPACK_PACKAGE_FILE_NAME tb-quant-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_COMPONENTS_ALL product bundled)
+set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
+# Only the archive installs by component, and so only it gets the bundled libraries.
+set(CPACK_ARCHIVE_COMPONENT_INSTALL ON)
+set(CPACK_COMPONENT_INCLUDE_TOPLEVEL_DIRECTORY ON)
+include(CPack)

@@ -40,13 +40,17 @@ def compare_speed(recipe: Recipe, scratch: Path) -> None:
     *ours, whole, without_start = map(statistics.median, zip(*rounds[1:], strict=True))
     print(f"llm-compressor: {whole:.2f} s, or {without_start:.2f} s without Python's start-up")
     for method, seconds in zip(METHODS, ours, strict=True):
-        print(f"tb-quant {method}: {seconds:.2f} s, {whole / seconds:.1f}x or {without_start / seconds:.1f}x")
+        print(
+            f"tb-quant {method}: {seconds:.2f} s, {whole / seconds:.1f}x or {without_start / seconds:.1f}x"
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/evaluate", description=__doc__)
     parser.add_argument("model", help="a checkpoint's folder, or its name on the Hugging Face Hub")
-    parser.add_argument("--text", type=Path, help="English text; without it, only speed is measured")
+    parser.add_argument(
+        "--text", type=Path, help="English text; without it, only speed is measured"
+    )
     parser.add_argument("--tokens", type=int, default=20480)
     parser.add_argument("--recipes", nargs="+", default=["int4,symmetric"], metavar="TYPE,SCHEME")
     parser.add_argument("--group-size", type=int, default=128)
@@ -56,9 +60,17 @@ def main() -> None:
 
     model = Path(arguments.model)
     if not model.is_dir():
-        model = Path(snapshot_download(arguments.model, allow_patterns=["*.json", "*.txt", "*.model", "*.safetensors"], ignore_patterns=["*/*"]))
-    recipes = [Recipe(arguments.binary, model, dtype, scheme, arguments.group_size, arguments.threads)
-               for dtype, scheme in (text.split(",") for text in arguments.recipes)]
+        model = Path(
+            snapshot_download(
+                arguments.model,
+                allow_patterns=["*.json", "*.txt", "*.model", "*.safetensors"],
+                ignore_patterns=["*/*"],
+            )
+        )
+    recipes = [
+        Recipe(arguments.binary, model, dtype, scheme, arguments.group_size, arguments.threads)
+        for dtype, scheme in (text.split(",") for text in arguments.recipes)
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.text:
             judge = Judge(model, arguments.text.read_text("utf-8-sig"), arguments.tokens)

@@ -12,7 +12,14 @@ def main() -> None:
     job = json.loads(sys.argv[1])
     scheme = QuantizationScheme(targets=["Linear"], weights=QuantizationArgs(**job["weights"]))
     start = time.perf_counter()
-    model_free_ptq(job["model"], job["output"], scheme, ignore=job["ignore"], max_workers=job["threads"], device="cpu")
+    model_free_ptq(
+        job["model"],
+        job["output"],
+        scheme,
+        ignore=job["ignore"],
+        max_workers=job["threads"],
+        device="cpu",
+    )
     print(time.perf_counter() - start)
 
 

@@ -19,18 +19,24 @@ class Judge:
         self.masked = "bert" in transformers.AutoConfig.from_pretrained(original).model_type
         ids = self.tokenizer(text, add_special_tokens=False)["input_ids"]
         if len(ids) < tokens:
-            raise SystemExit(f"the text has {len(ids)} tokens, not {tokens}: give a longer one or lower --tokens")
+            raise SystemExit(
+                f"the text has {len(ids)} tokens, not {tokens}: give a longer one or lower --tokens"
+            )
         step = WINDOW - 2 if self.masked else WINDOW
-        self.windows = [ids[start:start + step] for start in range(0, tokens, step)]
+        self.windows = [ids[start : start + step] for start in range(0, tokens, step)]
         self.reference = list(self.predictions(original))
 
     def predictions(self, folder: Path) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         """Log-probabilities and the right tokens, window by window."""
-        auto = transformers.AutoModelForMaskedLM if self.masked else transformers.AutoModelForCausalLM
+        auto = (
+            transformers.AutoModelForMaskedLM if self.masked else transformers.AutoModelForCausalLM
+        )
         model = auto.from_pretrained(folder, dtype=torch.float32).eval()
         for window in self.windows:
             if self.masked:
-                shown = torch.tensor([self.tokenizer.cls_token_id, *window, self.tokenizer.sep_token_id])
+                shown = torch.tensor(
+                    [self.tokenizer.cls_token_id, *window, self.tokenizer.sep_token_id]
+                )
                 asked = slice(1, -1, MASK_EVERY)
                 answers = shown[asked].clone()
                 shown[asked] = self.tokenizer.mask_token_id

@@ -9,7 +9,8 @@ namespace {
 class Faults : public Sandbox {
  protected:
   // `models` are the outputs under "out" that must each be wholly old or wholly new.
-  static void fail_everything(const Words& command, const Words& models, const std::string& always = "") {
+  static void fail_everything(const Words& command, const Words& models,
+                              const std::string& always = "") {
     fs::create_directories("out");
     ASSERT_TRUE(succeeded(run(command + Words{"--dtype", "int8"})));
     fs::copy("out", "old", fs::copy_options::recursive);
@@ -19,21 +20,40 @@ class Faults : public Sandbox {
     const std::string error = std::to_string(EIO);
     const std::string interrupt = std::to_string(EINTR);
     size_t runs = 0;
-    for (const auto& [call, action] : std::vector<std::pair<std::string, std::string>>{
-             {"read", error}, {"write", error}, {"sync", error}, {"rename", error}, {"exchange", error}, {"reserve", error}, {"open", error},
-             {"close", error}, {"map", error}, {"lock", error}, {"read", "short"}, {"write", "short"}, {"read", interrupt}, {"write", interrupt}}) {
-      for (size_t turn = 1;; turn += call == "sync" || call == "rename" ? 1 : rounds(5, 1), ++runs) {
+    for (const auto& [call, action] :
+         std::vector<std::pair<std::string, std::string>>{{"read", error},
+                                                          {"write", error},
+                                                          {"sync", error},
+                                                          {"rename", error},
+                                                          {"exchange", error},
+                                                          {"reserve", error},
+                                                          {"open", error},
+                                                          {"close", error},
+                                                          {"map", error},
+                                                          {"lock", error},
+                                                          {"read", "short"},
+                                                          {"write", "short"},
+                                                          {"read", interrupt},
+                                                          {"write", interrupt}}) {
+      for (size_t turn = 1;;
+           turn += call == "sync" || call == "rename" ? 1 : rounds(5, 1), ++runs) {
         fs::remove_all("out");
         fs::copy("old", "out", fs::copy_options::recursive);
-        const std::string faults = (testing::Message() << call << ':' << turn << ':' << action << ' ' << always).GetString();
+        const std::string faults =
+            (testing::Message() << call << ':' << turn << ':' << action << ' ' << always)
+                .GetString();
         SCOPED_TRACE(faults);
         const Result result = run(command, {faults});
         if (occurrences(result.err, "[fault]") == 0) break;
-        ASSERT_TRUE(result.status == 0 || (action == error && refused(result, {"[error]", "Input/output error"}))) << result.err;
+        ASSERT_TRUE(result.status == 0 ||
+                    (action == error && refused(result, {"[error]", "Input/output error"})))
+            << result.err;
         ASSERT_TRUE(result.status == 1 || action != error || (call != "write" && call != "sync"));
         for (const std::string& model : models) {
           const auto now = read_tree("out/" + model);
-          ASSERT_TRUE(now == read_tree("new/" + model) || (result.status == 1 && now == read_tree("old/" + model))) << model;
+          ASSERT_TRUE(now == read_tree("new/" + model) ||
+                      (result.status == 1 && now == read_tree("old/" + model)))
+              << model;
         }
         ASSERT_EQ(count_temporaries("out"), 0U);
       }
@@ -56,7 +76,8 @@ TEST_F(Faults, InACheckpointConversion) {
 TEST_F(Faults, OnAFileSystemLikeNfs) {
   tiny_llama("fp32", 128, 1024).write("in");
   fail_everything({"--model", "in", "--output", "out/a"}, {"a"},
-                  fault("exchange", 0, EINVAL) + ' ' + fault("reserve", 0, EOPNOTSUPP) + ' ' + fault("map", 0, ENODEV));
+                  fault("exchange", 0, EINVAL) + ' ' + fault("reserve", 0, EOPNOTSUPP) + ' ' +
+                      fault("map", 0, ENODEV));
 }
 
 TEST_F(Faults, InABatch) {

@@ -13,12 +13,15 @@ using Kills = Sandbox;
 TEST_F(Kills, NoNameEverShowsAPartialModelAndResumingCompletesTheTree) {
   Words models;
   for (uint64_t index = 0; index < 12; ++index) {
-    models.push_back("group" + std::to_string(index % 3) + "/" + std::to_string(index) + (index % 4 == 0 ? "" : ".tbm"));
-    index % 4 == 0 ? tiny_llama("bf16", 128, 512, index).write("src/" + models.back(), 2) : small_llama(24 * index, index).write("src/" + models.back());
+    models.push_back("group" + std::to_string(index % 3) + "/" + std::to_string(index) +
+                     (index % 4 == 0 ? "" : ".tbm"));
+    index % 4 == 0 ? tiny_llama("bf16", 128, 512, index).write("src/" + models.back(), 2)
+                   : small_llama(24 * index, index).write("src/" + models.back());
   }
   const std::array<Words, 2> recipes = {Words{}, {"--dtype", "int8"}};
   const auto start = std::chrono::steady_clock::now();
-  for (size_t recipe = 0; recipe < 2; ++recipe) ASSERT_TRUE(succeeded(run(Words{"batch", "src", std::to_string(recipe)} + recipes[recipe])));
+  for (size_t recipe = 0; recipe < 2; ++recipe)
+    ASSERT_TRUE(succeeded(run(Words{"batch", "src", std::to_string(recipe)} + recipes[recipe])));
   const auto run_time = (std::chrono::steady_clock::now() - start) / 2;
 
   std::mt19937_64 random(1);
@@ -33,18 +36,22 @@ TEST_F(Kills, NoNameEverShowsAPartialModelAndResumingCompletesTheTree) {
     if (doomed.finish().status == -SIGKILL) ++kills;
     for (const std::string& model : models) {
       const auto now = read_tree("out/" + model);
-      ASSERT_TRUE((now.empty() && round % 5 == 0) || now == read_tree("0/" + model) || now == read_tree("1/" + model)) << model;
+      ASSERT_TRUE((now.empty() && round % 5 == 0) || now == read_tree("0/" + model) ||
+                  now == read_tree("1/" + model))
+          << model;
     }
     if (fs::exists("out") && count_temporaries("out") > 0) ++left_temporaries;
     ASSERT_TRUE(succeeded(run(command)));
     ASSERT_TRUE(read_tree("out") == read_tree(std::to_string(round % 2)));
     ASSERT_EQ(count_temporaries("out"), 0U);
   }
-  std::cout << kills << " kills, of which " << left_temporaries << " left temporary files to clear\n";
+  std::cout << kills << " kills, of which " << left_temporaries
+            << " left temporary files to clear\n";
 }
 
 TEST_F(Kills, RivalRunsWithOtherRecipesDamageNothing) {
-  for (uint64_t index = 0; index < 20; ++index) small_llama(32, index).write("src/" + std::to_string(index) + ".tbm");
+  for (uint64_t index = 0; index < 20; ++index)
+    small_llama(32, index).write("src/" + std::to_string(index) + ".tbm");
   tiny_llama().write("src/checkpoint");
   ASSERT_TRUE(succeeded(run({"batch", "src", "alone"})));
   for (size_t round = 0; round < rounds(3, 50); ++round) {

@@ -25,13 +25,15 @@ TEST_F(Stress, RandomThreadsBudgetsAndCancellationsGiveTheSameBytes) {
   small_llama(16).write("small.tbm");
   tiny_llama("bf16", 256, 2048).write("checkpoint", 3);
   const Words models = {"large.tbm", "small.tbm", "checkpoint"};
-  const std::vector<tbq::RecipeRecord> recipes = {{}, {"int8", "asymmetric", "row"}, {"", "", "", "mse", {"embed|head=int4,group=99999"}}};
+  const std::vector<tbq::RecipeRecord> recipes = {
+      {}, {"int8", "asymmetric", "row"}, {"", "", "", "mse", {"embed|head=int4,group=99999"}}};
   std::map<std::pair<size_t, std::string>, std::map<std::string, std::string>> expected;
   for (size_t recipe = 0; recipe < recipes.size(); ++recipe) {
     for (const std::string& model : models) {
       tbq::Observer quiet;
       const tbq::Request request = {model, model, "alone-" + model};
-      tbq::ConversionOptions options = {tbq::Recipe::parse(recipes[recipe]), false, tbq::Sync::No, {1}};
+      tbq::ConversionOptions options = {
+          tbq::Recipe::parse(recipes[recipe]), false, tbq::Sync::No, {1}};
       if (model == "checkpoint") options.recipe->rules.clear();
       ASSERT_EQ(tbq::convert_all({&request, 1}, options, quiet).outcomes[0].message, "");
       expected[{recipe, model}] = read_tree(request.output);
@@ -43,9 +45,14 @@ TEST_F(Stress, RandomThreadsBudgetsAndCancellationsGiveTheSameBytes) {
   const size_t runs = rounds(40, 1000);
   for (size_t round = 0; round < runs; ++round) {
     const size_t recipe = random() % recipes.size();
-    const unsigned threads = round < 2 ? 64U << 2 * round : static_cast<unsigned>(1 + random() % (random() % 8 == 0 ? 256 : 8));
+    const unsigned threads =
+        round < 2 ? 64U << 2 * round
+                  : static_cast<unsigned>(1 + random() % (random() % 8 == 0 ? 256 : 8));
     const uint64_t memory = round < 2 || random() % 2 == 0 ? 0 : (8 + random() % 100) * tbq::kMiB;
-    const tbq::ConversionOptions options = {tbq::Recipe::parse(recipes[recipe]), false, static_cast<tbq::Sync>(random() % 2), {threads, memory, 256}};
+    const tbq::ConversionOptions options = {tbq::Recipe::parse(recipes[recipe]),
+                                            false,
+                                            static_cast<tbq::Sync>(random() % 2),
+                                            {threads, memory, 256}};
     fs::remove_all("out");
     fs::create_directory("out");
     std::vector<tbq::Request> requests;
@@ -61,7 +68,8 @@ TEST_F(Stress, RandomThreadsBudgetsAndCancellationsGiveTheSameBytes) {
         ASSERT_FALSE(fs::exists(outcome.request.output));
       } else {
         ASSERT_EQ(outcome.status, tbq::Status::Converted) << outcome.message;
-        ASSERT_TRUE((read_tree(outcome.request.output) == expected[{recipe, outcome.request.name}])) << "round " << round;
+        ASSERT_TRUE((read_tree(outcome.request.output) == expected[{recipe, outcome.request.name}]))
+            << "round " << round;
       }
     }
     ASSERT_EQ(count_temporaries("out"), 0U);

@@ -8,7 +8,8 @@ namespace {
 
 class BadInput : public Sandbox {
  protected:
-  static void expect_refusal(const std::string& content, const Words& words, const Words& flags = {}) {
+  static void expect_refusal(const std::string& content, const Words& words,
+                             const Words& flags = {}) {
     write_file("bad.tbm", content);
     EXPECT_TRUE(refused(convert("bad.tbm", "out.tbm", flags), words + Words{"bad.tbm: ", "; "}));
     EXPECT_EQ(std::distance(fs::directory_iterator("."), {}), 1);
@@ -23,12 +24,14 @@ class BadInput : public Sandbox {
   }
 
   static constexpr size_t kSecondBlob = 4096 + 8 * 32 * 4;
-  const std::string good_ = TbmFile{{random_matrix("first", 8, 32), sparse_matrix("second", 8, 32)}}.bytes();
+  const std::string good_ =
+      TbmFile{{random_matrix("first", 8, 32), sparse_matrix("second", 8, 32)}}.bytes();
 };
 
 TEST_F(BadInput, FilesThatAreNoModel) {
   expect_refusal("", {"empty"});
-  expect_refusal("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n", {"Git LFS", "git lfs pull"});
+  expect_refusal("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n",
+                 {"Git LFS", "git lfs pull"});
   expect_refusal("GGUF" + std::string(5000, '\3'), {"GGUF"});
   expect_refusal("PK\3\4 and more", {"pickle"});
   expect_refusal("just some text", {"not a .tbm"});
@@ -48,7 +51,8 @@ TEST_F(BadInput, ALoneBlob) {
 }
 
 TEST_F(BadInput, CutOffAnywhere) {
-  for (size_t size = 4; size < good_.size(); size += size < good_.size() - 20 ? 499U : 1U) expect_refusal(good_.substr(0, size), {"truncated"});
+  for (size_t size = 4; size < good_.size(); size += size < good_.size() - 20 ? 499U : 1U)
+    expect_refusal(good_.substr(0, size), {"truncated"});
 }
 
 TEST_F(BadInput, AlreadyQuantized) {
@@ -64,20 +68,28 @@ TEST_F(BadInput, BadHeaders) {
   expect_refusal(with_header(48, "\5"), {"'second'", "precision"});
   expect_refusal(with_header(32, bytes_of(UINT64_MAX - 10)), {"'second'", "outside"});
   expect_refusal(with_header(40, bytes_of<uint64_t>(4100)), {"'second'", "overlap"});
-  expect_refusal(with_index(with_header(16, bytes_of(uint64_t{1} << 62)), [](Json& index) { index["tensors"][1]["num_weights"] = uint64_t{1} << 62; }),
-                 {"'second'", "outside"});
+  expect_refusal(
+      with_index(with_header(16, bytes_of(uint64_t{1} << 62)),
+                 [](Json& index) { index["tensors"][1]["num_weights"] = uint64_t{1} << 62; }),
+      {"'second'", "outside"});
 }
 
 TEST_F(BadInput, BadIndexEntries) {
-  for (const char* key : {"num_weights", "num_mask_bytes", "nm_n", "nm_m"}) expect_refusal(with_entry(key, 9), {"'second'", "disagrees", key});
+  for (const char* key : {"num_weights", "num_mask_bytes", "nm_n", "nm_m"})
+    expect_refusal(with_entry(key, 9), {"'second'", "disagrees", key});
   expect_refusal(with_entry("dtype", "fp16"), {"'second'", "disagrees"});
   expect_refusal(with_entry("offset", UINT64_MAX), {"'second'", "outside"});
-  for (const Json& value : {Json(-1), Json(1.5), Json("0"), Json()}) expect_refusal(with_entry("offset", value), {"'second'", "offset"});
+  for (const Json& value : {Json(-1), Json(1.5), Json("0"), Json()})
+    expect_refusal(with_entry("offset", value), {"'second'", "offset"});
   expect_refusal(with_entry("shape", 3), {"'second'", "shape"});
   expect_refusal(with_entry("shape", {7, 32}), {"'second'", "7 rows"});
   expect_refusal(with_entry("name", "first"), {"'first'", "repeats"});
   expect_refusal(with_entry("name", 5), {"no name"});
-  expect_refusal(with_index(good_, [](Json& index) { index["tensors"].emplace_back(Json(index["tensors"][0]))["name"] = "twin"; }),
+  expect_refusal(with_index(good_,
+                            [](Json& index) {
+                              index["tensors"].emplace_back(Json(index["tensors"][0]))["name"] =
+                                  "twin";
+                            }),
                  {"'first'", "'twin'", "overlap"});
 }
 
@@ -87,15 +99,21 @@ TEST_F(BadInput, BadIndexes) {
   expect_refusal(with_index_text(good_, R"({"tensors":[],"tensors":[]})"), {"repeats"});
   expect_refusal(with_index_text(good_, "{\"a\":\"\xFF\"}"), {"UTF-8"});
   expect_refusal(with_index_text(good_, std::string(100000, '[')), {"index", "limit of 64"});
-  expect_refusal(with_index_text(good_, "{" + std::string(size_t{33} << 20, ' ') + "}"), {"index", "limit of 32.0 MiB"});
+  expect_refusal(with_index_text(good_, "{" + std::string(size_t{33} << 20, ' ') + "}"),
+                 {"index", "limit of 32.0 MiB"});
 }
 
 TEST_F(BadInput, TheFirstBadWeightIsNamed) {
-  for (const auto& [value, type, word] : {std::tuple(NAN, "fp32", "NaN"), {-INFINITY, "fp16", "infinity"}, {2e38F, "fp64", "beyond"}}) {
+  for (const auto& [value, type, word] : {std::tuple(NAN, "fp32", "NaN"),
+                                          {-INFINITY, "fp16", "infinity"},
+                                          {2e38F, "fp64", "beyond"}}) {
     Floats weights(size_t{3} << 20, 0.5F);
     weights[1500001] = weights[1500002] = weights[3000000] = value;
-    const std::string content = TbmFile{{random_matrix("fine", 4, 4), dense("layer.7", {3072, 1024}, weights, type)}}.bytes();
-    for (const char* size : {"128", "tensor"}) expect_refusal(content, {"'layer.7'", word, "element 1500001"}, {"--group-size", size});
+    const std::string content =
+        TbmFile{{random_matrix("fine", 4, 4), dense("layer.7", {3072, 1024}, weights, type)}}
+            .bytes();
+    for (const char* size : {"128", "tensor"})
+      expect_refusal(content, {"'layer.7'", word, "element 1500001"}, {"--group-size", size});
   }
 }
 

@@ -14,7 +14,9 @@ class Batch : public Sandbox {
     small_llama(64, 3).write("src/c.tbm");
   }
 
-  static Result batch(const Words& flags = {}, const Launch& launch = {}) { return run(Words{"batch", "src", "out"} + flags, launch); }
+  static Result batch(const Words& flags = {}, const Launch& launch = {}) {
+    return run(Words{"batch", "src", "out"} + flags, launch);
+  }
 
   static Words converted(const Words& flags = {}) {
     EXPECT_TRUE(succeeded(batch(flags + Words{"--report", "report.json"})));
@@ -47,8 +49,10 @@ TEST_F(Batch, MirrorsTheTreeWithTheBytesOfSingleConversions) {
 
 TEST_F(Batch, SkipsQuantizedModelsAndItsOwnOutputFolder) {
   convert("src/a.tbm", "src/done.tbm");
-  EXPECT_THAT(run({"batch", "src", "src/out"}).err, HasSubstr("done.tbm: skipped, already quantized"));
-  EXPECT_THAT(run({"batch", "src", "src/out"}).out, HasSubstr("4 models: 0 converted, 3 up to date, 1 skipped"));
+  EXPECT_THAT(run({"batch", "src", "src/out"}).err,
+              HasSubstr("done.tbm: skipped, already quantized"));
+  EXPECT_THAT(run({"batch", "src", "src/out"}).out,
+              HasSubstr("4 models: 0 converted, 3 up to date, 1 skipped"));
 }
 
 TEST_F(Batch, FindingNothingIsAnError) {
@@ -81,12 +85,15 @@ TEST_F(Batch, ABadModelFailsAloneAndIsReported) {
   fs::create_symlink("loop.tbm", "src/loop.tbm");
   const Result result = batch({"--report", "report.XML"});
   EXPECT_EQ(result.status, 1);
-  EXPECT_THAT(result.out, AllOf(HasSubstr("3 converted"), HasSubstr("4 failed"), HasSubstr("<cut>.tbm: truncated"), HasSubstr("NaN")));
+  EXPECT_THAT(result.out, AllOf(HasSubstr("3 converted"), HasSubstr("4 failed"),
+                                HasSubstr("<cut>.tbm: truncated"), HasSubstr("NaN")));
   EXPECT_EQ(read_tree("out").size(), 3U);
   pugi::xml_document report;
   ASSERT_TRUE(report.load_file("report.XML"));
-  EXPECT_EQ(report.select_nodes("/testsuites/testsuite[@tests=7][@failures=4]/testcase").size(), 7U);
-  EXPECT_THAT(report.select_node("//testcase[@name='<cut>.tbm']/failure").node().text().get(), HasSubstr("truncated"));
+  EXPECT_EQ(report.select_nodes("/testsuites/testsuite[@tests=7][@failures=4]/testcase").size(),
+            7U);
+  EXPECT_THAT(report.select_node("//testcase[@name='<cut>.tbm']/failure").node().text().get(),
+              HasSubstr("truncated"));
 }
 
 TEST_F(Batch, AFullDiskStopsItOnce) {
@@ -167,7 +174,8 @@ TEST_F(Batch, OneSlowSyncDelaysNoOtherModelAndTheHeartbeatGoesOn) {
 TEST_F(Batch, ManyModelsNeedFewOpenFiles) {
   const std::string model = TbmFile{{random_matrix("w", 4, 4)}}.bytes();
   const size_t count = rounds(500, 10000);
-  for (size_t index = 3; index < count; ++index) write_file("src/many/" + std::to_string(index) + ".tbm", model);
+  for (size_t index = 3; index < count; ++index)
+    write_file("src/many/" + std::to_string(index) + ".tbm", model);
   const Result result = batch({"--threads", "64"}, {.limits = {{RLIMIT_NOFILE, rounds(64, 256)}}});
   EXPECT_TRUE(succeeded(result));
   EXPECT_EQ(read_tree("out").size(), count);
@@ -196,7 +204,8 @@ TEST_F(Batch, NestedCheckpointsGetOutputsThatDoNotNest) {
   tiny_llama().write("src/run/checkpoint-500", 2);
   tiny_llama().write("src/plain");
   EXPECT_EQ(converted().size(), 6U);
-  for (const char* name : {"out/run/_model", "out/run/checkpoint-500", "out/plain"}) EXPECT_TRUE(succeeded(run({"verify", name})));
+  for (const char* name : {"out/run/_model", "out/run/checkpoint-500", "out/plain"})
+    EXPECT_TRUE(succeeded(run({"verify", name})));
   EXPECT_EQ(read_tree("out/run/_model").size(), 3U);
   EXPECT_EQ(converted(), Words{});
   write_file("src/plain/chat_template.jinja", "new");

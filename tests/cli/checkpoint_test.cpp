@@ -15,23 +15,30 @@ TEST_F(Checkpoint, EveryRecipeFollowsTheFormula) {
   size_t shards = 0;
   for (const std::string type : {"fp32", "fp16", "bf16"}) {
     // Rows that fill their words and rows that do not, in one block and in several.
-    for (const auto& [hidden, inner, group] : {std::tuple(128U, 1088U, 32U), {21U, 35U, 7U}, {130U, 1001U, 0U}}) {
+    for (const auto& [hidden, inner, group] :
+         {std::tuple(128U, 1088U, 32U), {21U, 35U, 7U}, {130U, 1001U, 0U}}) {
       const CheckpointFiles source = tiny_llama(type, hidden, inner);
       fs::remove_all("in");
       source.write("in", ++shards % 3 + 1);
-      for (const Scheme scheme : {Scheme{4, false, group}, {4, true, group}, {8, false, group}, {8, true, group}}) {
+      for (const Scheme scheme :
+           {Scheme{4, false, group}, {4, true, group}, {8, false, group}, {8, true, group}}) {
         Words flags = flags_of(scheme);
         if (group == 0) flags.back() = "row";
         fs::remove_all("out");
-        ASSERT_TRUE(succeeded(convert("in", "out", flags + Words{"--method", "minmax", "--no-sync"})));
+        ASSERT_TRUE(
+            succeeded(convert("in", "out", flags + Words{"--method", "minmax", "--no-sync"})));
         const CheckpointFiles result = CheckpointFiles::read("out");
         for (const auto& [name, array] : source.arrays) {
           if (name.ends_with("_proj.weight")) {
-            const Scheme own = {scheme.bits, scheme.asymmetric, group == 0 ? array.shape[1] : group};
-            ASSERT_TRUE(result.codes_of(module_of(name)) == minmax(array.floats(), own, type)) << type << name << testing::PrintToString(flags);
+            const Scheme own = {scheme.bits, scheme.asymmetric,
+                                group == 0 ? array.shape[1] : group};
+            ASSERT_TRUE(result.codes_of(module_of(name)) == minmax(array.floats(), own, type))
+                << type << name << testing::PrintToString(flags);
             EXPECT_EQ(result.arrays.at(name + "_scale").dtype, array.dtype);
           } else {
-            EXPECT_TRUE(result.arrays.at(name) == array && result.scheme_of(module_of(name)).is_null()) << name;
+            EXPECT_TRUE(result.arrays.at(name) == array &&
+                        result.scheme_of(module_of(name)).is_null())
+                << name;
           }
         }
         EXPECT_TRUE(succeeded(run({"verify", "out", "--model", "in"})));
@@ -47,7 +54,8 @@ TEST_F(Checkpoint, TheDefaultSearchesWithPositiveScales) {
     ASSERT_TRUE(succeeded(convert("in", "out")));
     const CheckpointFiles result = CheckpointFiles::read("out");
     const Floats weights = source.arrays.at(kQuery + std::string(".weight")).floats();
-    EXPECT_LT(squared_error(weights, result.decoded(kQuery)), 0.9 * squared_error(weights, minmax(weights, {}, type).decoded(128)));
+    EXPECT_LT(squared_error(weights, result.decoded(kQuery)),
+              0.9 * squared_error(weights, minmax(weights, {}, type).decoded(128)));
     EXPECT_THAT(result.codes_of(kQuery).scales, testing::Each(testing::Gt(0)));
     EXPECT_EQ(result.config["rms_norm_eps"], 1e-5);
   }
@@ -56,19 +64,25 @@ TEST_F(Checkpoint, TheDefaultSearchesWithPositiveScales) {
 TEST_F(Checkpoint, Fp16ScalesNeitherVanishNorOverflow) {
   Floats weights;
   for (const float size : {0.0F, 6e-8F, 3e-7F, 1e-5F, 30000.0F, 65504.0F}) {
-    for (int column = 0; column < 128; ++column) weights.push_back(size * static_cast<float>(column % 5 - 2) / 2);
+    for (int column = 0; column < 128; ++column)
+      weights.push_back(size * static_cast<float>(column % 5 - 2) / 2);
     for (int column = 0; column < 128; ++column) weights.push_back(size);
   }
   CheckpointFiles source = tiny_llama("fp16");
-  weights = (source.arrays[kQuery + std::string(".weight")] = float_array({12, 128}, weights, "fp16")).floats();
+  weights =
+      (source.arrays[kQuery + std::string(".weight")] = float_array({12, 128}, weights, "fp16"))
+          .floats();
   source.write("in");
   for (const Scheme scheme : {Scheme{4, false}, {4, true}, {8, false}, {8, true}}) {
     for (const char* method : {"minmax", "mse"}) {
-      ASSERT_TRUE(succeeded(convert("in", "out", flags_of({scheme.bits, scheme.asymmetric, 64}) + Words{"--method", method})));
+      ASSERT_TRUE(succeeded(
+          convert("in", "out",
+                  flags_of({scheme.bits, scheme.asymmetric, 64}) + Words{"--method", method})));
       const CheckpointFiles result = CheckpointFiles::read("out");
       EXPECT_THAT(result.codes_of(kQuery).scales, testing::Each(testing::Gt(0)));
       const Floats loaded = from_bytes(to_bytes(result.decoded(kQuery), "fp16"), "fp16");
-      for (size_t index = 0; index < weights.size(); ++index) ASSERT_NEAR(loaded[index], weights[index], std::abs(weights[index]) * 0.25);
+      for (size_t index = 0; index < weights.size(); ++index)
+        ASSERT_NEAR(loaded[index], weights[index], std::abs(weights[index]) * 0.25);
       EXPECT_TRUE(succeeded(run({"verify", "out", "--model", "in"})));
     }
   }
@@ -79,14 +93,17 @@ TEST_F(Checkpoint, ScalesTakeTheTypeThatTheModelLoadsIn) {
   source.config["dtype"] = "bfloat16";
   source.write("in");
   ASSERT_TRUE(succeeded(convert("in", "out")));
-  EXPECT_EQ(CheckpointFiles::read("out").arrays.at(kQuery + std::string(".weight_scale")).dtype, "BF16");
+  EXPECT_EQ(CheckpointFiles::read("out").arrays.at(kQuery + std::string(".weight_scale")).dtype,
+            "BF16");
 }
 
 TEST_F(Checkpoint, TheDefaultGroupShrinksToFitButATypedOneIsRefused) {
-  for (const auto& [inner, words] : {std::pair(192U, "groups of 64"), {96U, "groups of 32"}, {100U, "one group per row"}}) {
+  for (const auto& [inner, words] :
+       {std::pair(192U, "groups of 64"), {96U, "groups of 32"}, {100U, "one group per row"}}) {
     tiny_llama("bf16", 256, inner).write("in");
     fs::remove_all("out");
-    EXPECT_TRUE(refused(convert("in", "out", {"--group-size", "128"}), {"does not divide", "down_proj"}));
+    EXPECT_TRUE(
+        refused(convert("in", "out", {"--group-size", "128"}), {"does not divide", "down_proj"}));
     const Result done = convert("in", "out");
     EXPECT_EQ(occurrences(done.err, words), 1U);
     EXPECT_THAT(done.out, HasSubstr("bytes unquantized"));
@@ -99,20 +116,27 @@ TEST_F(Checkpoint, TheDefaultGroupShrinksToFitButATypedOneIsRefused) {
 
 TEST_F(Checkpoint, RulesReachOnlyLinearLayers) {
   tiny_llama().write("in");
-  const Result done = convert("in", "out", {"--rule", R"(\.2\.self_attn\.q=keep)", "--rule", R"(\.10\.|embed=int8,group=row)"});
+  const Result done =
+      convert("in", "out",
+              {"--rule", R"(\.2\.self_attn\.q=keep)", "--rule", R"(\.10\.|embed=int8,group=row)"});
   EXPECT_THAT(done.err, HasSubstr("vLLM fuses"));
   const CheckpointFiles result = CheckpointFiles::read("out");
-  EXPECT_TRUE(result.scheme_of(kQuery).is_null() && result.scheme_of("model.embed_tokens").is_null());
-  EXPECT_EQ(result.scheme_of(kDown), (Json{{"num_bits", 8}, {"type", "int"}, {"symmetric", true}, {"strategy", "channel"}}));
+  EXPECT_TRUE(result.scheme_of(kQuery).is_null() &&
+              result.scheme_of("model.embed_tokens").is_null());
+  EXPECT_EQ(result.scheme_of(kDown),
+            (Json{{"num_bits", 8}, {"type", "int"}, {"symmetric", true}, {"strategy", "channel"}}));
   EXPECT_EQ(result.scheme_of("layers.2.mlp.down_proj")["num_bits"], 4);
-  EXPECT_TRUE(refused(convert("in", "out", {"--rule", "lm_head=int8"}), {"no tensor that can be quantized"}));
+  EXPECT_TRUE(refused(convert("in", "out", {"--rule", "lm_head=int8"}),
+                      {"no tensor that can be quantized"}));
   EXPECT_TRUE(refused(convert("in", "out", {"--rule", ".=keep"}), {"no linear layer"}));
 }
 
 TEST_F(Checkpoint, SideFilesAreCopiedAndOtherWeightsAreNot) {
   tiny_llama().write("in", 2);
-  for (const char* name : {"LICENSE", "templates/a.jinja", "pytorch_model.bin", "pytorch_model.bin.index.json", "optimizer.pt", "model.gguf",
-                           "consolidated.safetensors", "onnx/model.onnx", "onnx/config.json", ".git/HEAD"}) {
+  for (const char* name :
+       {"LICENSE", "templates/a.jinja", "pytorch_model.bin", "pytorch_model.bin.index.json",
+        "optimizer.pt", "model.gguf", "consolidated.safetensors", "onnx/model.onnx",
+        "onnx/config.json", ".git/HEAD"}) {
     write_file(fs::path("in") / name, name);
   }
   write_file("in/merges.txt", std::string(700000, 'm'));
@@ -122,7 +146,8 @@ TEST_F(Checkpoint, SideFilesAreCopiedAndOtherWeightsAreNot) {
   ASSERT_TRUE(succeeded(convert("in/model-00002-of-00002.safetensors", "out/")));
   Words names;
   for (const auto& [name, content] : read_tree("out")) names.push_back(name);
-  EXPECT_EQ(names, (Words{"LICENSE", "__init__.py", "config.json", "merges.txt", "model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors",
+  EXPECT_EQ(names, (Words{"LICENSE", "__init__.py", "config.json", "merges.txt",
+                          "model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors",
                           "model.safetensors.index.json", "templates/a.jinja", "tokenizer.json"}));
   EXPECT_TRUE(read_file("out/merges.txt") == read_file("in/merges.txt"));
   EXPECT_TRUE(read_tree("out") == read_tree("in/int4"));
@@ -136,7 +161,8 @@ TEST_F(Checkpoint, AHubSnapshotOfLinksGivesRealFiles) {
     write_file(blob, content);
     fs::create_symlink("../../" + blob, "snapshots/abc/" + name);
   }
-  ASSERT_TRUE(succeeded(convert("plain", "a")) && succeeded(convert("snapshots/abc/model.safetensors", "b")));
+  ASSERT_TRUE(succeeded(convert("plain", "a")) &&
+              succeeded(convert("snapshots/abc/model.safetensors", "b")));
   EXPECT_TRUE(read_tree("a") == read_tree("b"));
   EXPECT_FALSE(fs::is_symlink("b/tokenizer.json"));
 }
@@ -146,7 +172,8 @@ TEST_F(Checkpoint, AFolderIsReplacedOnlyIfNothingElseIsInIt) {
   tiny_llama("bf16", 64).write("other");
   fs::create_directory("out");
   EXPECT_THAT(convert("in", "out").err, HasSubstr("replacing an empty folder"));
-  EXPECT_THAT(convert("in", "out", {"--dtype", "int8"}, {fault("exchange", 0, EINVAL)}).err, HasSubstr("replacing an earlier conversion"));
+  EXPECT_THAT(convert("in", "out", {"--dtype", "int8"}, {fault("exchange", 0, EINVAL)}).err,
+              HasSubstr("replacing an earlier conversion"));
   EXPECT_EQ(CheckpointFiles::read("out").scheme_of(kQuery)["num_bits"], 8);
   EXPECT_TRUE(refused(convert("other", "out"), {"--force"}));
   EXPECT_TRUE(succeeded(convert("other", "out", {"--force"})));
@@ -154,7 +181,8 @@ TEST_F(Checkpoint, AFolderIsReplacedOnlyIfNothingElseIsInIt) {
   const auto before = read_tree(".");
   EXPECT_TRUE(refused(convert("other", "out", {"--force"}), {"results/eval.txt"}));
   EXPECT_TRUE(refused(convert("in", "other"), {"not from an earlier conversion"}));
-  for (const char* name : {"in", ".", "in/config.json"}) EXPECT_TRUE(refused(convert("in", name, {"--force"}), {"input itself"}));
+  for (const char* name : {"in", ".", "in/config.json"})
+    EXPECT_TRUE(refused(convert("in", name, {"--force"}), {"input itself"}));
   EXPECT_TRUE(read_tree(".") == before);
   EXPECT_EQ(count_temporaries("."), 0U);
 }
@@ -174,7 +202,8 @@ TEST_F(Checkpoint, TheOtherCommandsWorkOnIt) {
   const CheckpointFiles decoded = CheckpointFiles::read("decoded");
   EXPECT_EQ(decoded.config, source.config);
   EXPECT_EQ(decoded.arrays.size(), source.arrays.size());
-  EXPECT_TRUE(decoded.arrays.at(kDown + std::string(".weight")).floats() == CheckpointFiles::read("out").decoded(kDown));
+  EXPECT_TRUE(decoded.arrays.at(kDown + std::string(".weight")).floats() ==
+              CheckpointFiles::read("out").decoded(kDown));
 
   std::string config = read_file("out/config.json");
   write_file("out/config.json", config.replace(config.find("\"num_bits\": 4") + 12, 1, "8"));

@@ -10,18 +10,24 @@ fs::path kept(const char* name) { return fs::path(TBQ_SOURCE_DIR) / "tests/data"
 
 TEST_F(Compatibility, AVersionOneTbmStillOpens) {
   small_llama(16).write("in.tbm");
-  EXPECT_THAT(run({"verify", kept("v1.tbm"), "--model", "in.tbm"}).out, HasSubstr("checksums are right; weights match"));
+  EXPECT_THAT(run({"verify", kept("v1.tbm"), "--model", "in.tbm"}).out,
+              HasSubstr("checksums are right; weights match"));
   ASSERT_TRUE(succeeded(run({"dequantize", "--model", kept("v1.tbm"), "--output", "decoded.tbm"})));
   const TbmFile decoded = TbmFile::read("decoded.tbm");
-  for (const Blob& blob : TbmFile::read(kept("v1.tbm")).blobs) EXPECT_EQ(decoded[blob.entry["name"]].decoded(), blob.decoded());
+  for (const Blob& blob : TbmFile::read(kept("v1.tbm")).blobs)
+    EXPECT_EQ(decoded[blob.entry["name"]].decoded(), blob.decoded());
 }
 
 TEST_F(Compatibility, AVersionOneCheckpointStillOpens) {
   tiny_llama("bf16", 32, 40).write("in", 2);
-  EXPECT_THAT(run({"verify", kept("v1-checkpoint"), "--model", "in"}).out, HasSubstr("checksums are right; weights match"));
-  ASSERT_TRUE(succeeded(run({"dequantize", "--model", kept("v1-checkpoint"), "--output", "decoded"})));
-  for (const std::string module : {"model.layers.2.self_attn.k_proj", "model.layers.10.mlp.down_proj"}) {
-    EXPECT_EQ(CheckpointFiles::read("decoded").arrays.at(module + ".weight").floats(), CheckpointFiles::read(kept("v1-checkpoint")).decoded(module));
+  EXPECT_THAT(run({"verify", kept("v1-checkpoint"), "--model", "in"}).out,
+              HasSubstr("checksums are right; weights match"));
+  ASSERT_TRUE(
+      succeeded(run({"dequantize", "--model", kept("v1-checkpoint"), "--output", "decoded"})));
+  for (const std::string module :
+       {"model.layers.2.self_attn.k_proj", "model.layers.10.mlp.down_proj"}) {
+    EXPECT_EQ(CheckpointFiles::read("decoded").arrays.at(module + ".weight").floats(),
+              CheckpointFiles::read(kept("v1-checkpoint")).decoded(module));
   }
 }
 

@@ -17,7 +17,8 @@ void expect_minmax(const Blob& source, const Blob& result, Scheme scheme) {
   EXPECT_TRUE(result.payload == payload);
   EXPECT_TRUE(result.masks == source.masks);
   EXPECT_EQ(result.entry["scale_count"], expected.scales.size());
-  EXPECT_EQ(result.entry.value("zp_count", size_t{0}), scheme.asymmetric ? expected.scales.size() : 0);
+  EXPECT_EQ(result.entry.value("zp_count", size_t{0}),
+            scheme.asymmetric ? expected.scales.size() : 0);
   EXPECT_EQ(result.entry["offset"].get<size_t>() % 64, 0U);
 }
 
@@ -25,14 +26,18 @@ TEST_F(Convert, RandomModelsFollowTheFormula) {
   std::mt19937_64 random(1);
   const Words types = {"fp32", "fp16", "bf16", "fp64"};
   for (const size_t group : {1U, 7U, 32U, 100U, 128U, 4097U, 32769U, 65536U, 70001U, 4294967295U}) {
-    TbmFile model = {{sparse_matrix("sparse", 12, 52, group), random_matrix("large", 401, 509, group, types[random() % 4])}};
-    for (const std::string& type : types) model.blobs.push_back(random_matrix(type, 2 + random() % 40, 2 + random() % 300, group, type));
+    TbmFile model = {{sparse_matrix("sparse", 12, 52, group),
+                      random_matrix("large", 401, 509, group, types[random() % 4])}};
+    for (const std::string& type : types)
+      model.blobs.push_back(
+          random_matrix(type, 2 + random() % 40, 2 + random() % 300, group, type));
     write_file("in.tbm", model.bytes(random() % 8));
     for (const bool asymmetric : {false, true}) {
       const Scheme scheme = {random() % 2 == 0 ? 4 : 8, asymmetric, group};
       ASSERT_TRUE(succeeded(convert("in.tbm", "out.tbm", flags_of(scheme) + Words{"--force"})));
       const TbmFile result = TbmFile::read("out.tbm");
-      for (size_t index = 0; index < model.blobs.size(); ++index) expect_minmax(model.blobs[index], result.blobs.at(index), scheme);
+      for (size_t index = 0; index < model.blobs.size(); ++index)
+        expect_minmax(model.blobs[index], result.blobs.at(index), scheme);
       EXPECT_EQ(result.blobs[0].entry["group_size"], group);
       EXPECT_TRUE(succeeded(run({"verify", "out.tbm", "--model", "in.tbm"})));
     }
@@ -40,10 +45,13 @@ TEST_F(Convert, RandomModelsFollowTheFormula) {
 }
 
 TEST_F(Convert, RowAndTensorGroupsAndTheMeaningOfZero) {
-  const TbmFile model = {{dense("conv", {16, 3}, noise(432, 1)), random_matrix("merged", 20000, 1), random_matrix("merged2", 20000, 1)}};
+  const TbmFile model = {{dense("conv", {16, 3}, noise(432, 1)), random_matrix("merged", 20000, 1),
+                          random_matrix("merged2", 20000, 1)}};
   model.write("in.tbm");
-  for (const auto& [bits, size, per_row] : {std::tuple(8, "0", true), {4, "row", true}, {4, "0", false}, {8, "tensor", false}}) {
-    const Result done = convert("in.tbm", "out.tbm", {"--dtype", "int" + std::to_string(bits), "--group-size", size});
+  for (const auto& [bits, size, per_row] :
+       {std::tuple(8, "0", true), {4, "row", true}, {4, "0", false}, {8, "tensor", false}}) {
+    const Result done = convert("in.tbm", "out.tbm",
+                                {"--dtype", "int" + std::to_string(bits), "--group-size", size});
     const TbmFile result = TbmFile::read("out.tbm");
     expect_minmax(model["conv"], result["conv"], {bits, false, per_row ? 27U : 432U});
     expect_minmax(model["merged"], result["merged"], {bits, false, per_row ? 128U : 20000U});
@@ -55,11 +63,14 @@ TEST_F(Convert, RowAndTensorGroupsAndTheMeaningOfZero) {
 }
 
 TEST_F(Convert, KeptTensorsBecomeFp32WhateverTheyHold) {
-  const TbmFile model = {{random_matrix("LayerNorm.w", 8, 8, 1, "fp16"), dense("attn.BIAS", {2, 2}, {-INFINITY, 1, 2, 3}, "bf16"),
-                          random_matrix("moe.gate.weight", 8, 8, 1, "fp64"), random_matrix("router.weight", 8, 8),
-                          dense("empty", {0, 4}, {}), dense("runtime_vector", {20000, 0}, noise(20000, 1)),
-                          dense("flat", {20000}, noise(20000, 1), "fp16"), random_matrix("column", 16384, 1), random_matrix("row", 1, 16384),
-                          random_matrix("long_column", 16385, 1), random_matrix("aggregate.weight", 8, 8)}};
+  const TbmFile model = {
+      {random_matrix("LayerNorm.w", 8, 8, 1, "fp16"),
+       dense("attn.BIAS", {2, 2}, {-INFINITY, 1, 2, 3}, "bf16"),
+       random_matrix("moe.gate.weight", 8, 8, 1, "fp64"), random_matrix("router.weight", 8, 8),
+       dense("empty", {0, 4}, {}), dense("runtime_vector", {20000, 0}, noise(20000, 1)),
+       dense("flat", {20000}, noise(20000, 1), "fp16"), random_matrix("column", 16384, 1),
+       random_matrix("row", 1, 16384), random_matrix("long_column", 16385, 1),
+       random_matrix("aggregate.weight", 8, 8)}};
   model.write("in.tbm");
   EXPECT_THAT(convert("in.tbm", "out.tbm").out, HasSubstr("2 tensors quantized, 9 kept"));
   const TbmFile result = TbmFile::read("out.tbm");
@@ -70,16 +81,22 @@ TEST_F(Convert, KeptTensorsBecomeFp32WhateverTheyHold) {
 }
 
 TEST_F(Convert, TheIndexKeepsItsKeysAndOrderWithinTheRuntimesLimits) {
-  TbmFile model = {{random_matrix("größe \"a\"", 4, 32), random_matrix("b", 4, 32, 2)}, {{"config", {{"eps", 1e-5}}}, {"own", {1, nullptr}}}};
+  TbmFile model = {{random_matrix("größe \"a\"", 4, 32), random_matrix("b", 4, 32, 2)},
+                   {{"config", {{"eps", 1e-5}}}, {"own", {1, nullptr}}}};
   model.blobs[0].entry["note"] = {{"by", "pruner"}};
-  write_file("in.tbm", with_index(model.bytes(), [](Json& index) { std::swap(index["tensors"][0], index["tensors"][1]); }));
+  write_file("in.tbm", with_index(model.bytes(), [](Json& index) {
+               std::swap(index["tensors"][0], index["tensors"][1]);
+             }));
   ASSERT_TRUE(succeeded(convert("in.tbm", "out.tbm")));
   TbmFile result = TbmFile::read("out.tbm");
   expect_minmax(model["b"], result.blobs[0], {});
   EXPECT_EQ(result.blobs[0].entry["offset"], 0);
   EXPECT_EQ(result.blobs[1].entry["note"], model.blobs[0].entry["note"]);
   EXPECT_THAT(read_file("out.tbm"), HasSubstr("größe"));
-  EXPECT_EQ(result.index["tb_quant"], Json::parse(R"({"version":1,"dtype":"int4","scheme":"symmetric","group_size":"128","method":"minmax","rules":[]})"));
+  EXPECT_EQ(
+      result.index["tb_quant"],
+      Json::parse(
+          R"({"version":1,"dtype":"int4","scheme":"symmetric","group_size":"128","method":"minmax","rules":[]})"));
   result.index.erase("tb_quant");
   EXPECT_EQ(result.index, model.index);
 }
@@ -96,7 +113,8 @@ TEST_F(Convert, AnIndexSavedOnWindowsGivesTheSameOutput) {
 
 TEST_F(Convert, WarnsOnceOfWhatTheRuntimeCannotRead) {
   TbmFile model;
-  for (int index = 0; index < 513; ++index) model.blobs.push_back(random_matrix("w" + std::to_string(index), 2, 2));
+  for (int index = 0; index < 513; ++index)
+    model.blobs.push_back(random_matrix("w" + std::to_string(index), 2, 2));
   model.write("in.tbm");
   const Result result = convert("in.tbm", "out.tbm", {"--scheme", "asymmetric"});
   EXPECT_TRUE(succeeded(result));
@@ -106,9 +124,15 @@ TEST_F(Convert, WarnsOnceOfWhatTheRuntimeCannotRead) {
 
 TEST_F(Convert, BytesDependOnNeitherThreadsNorMemoryNorMapping) {
   small_llama(640).write("in.tbm");
-  for (const Words& recipe : {Words{}, {"--method", "mse", "--group-size", "tensor"}, {"--method", "mse", "--scheme", "asymmetric", "--group-size", "99999"}}) {
-    ASSERT_TRUE(succeeded(convert("in.tbm", "first.tbm", recipe + Words{"--threads", "1"}, {fault("map", 0, ENODEV)})));
-    for (const Words& limits : {Words{"--threads", "3"}, {"--threads", "256"}, {"--threads", "8", "--max-memory", "16MiB"}}) {
+  for (const Words& recipe :
+       {Words{},
+        {"--method", "mse", "--group-size", "tensor"},
+        {"--method", "mse", "--scheme", "asymmetric", "--group-size", "99999"}}) {
+    ASSERT_TRUE(succeeded(convert("in.tbm", "first.tbm", recipe + Words{"--threads", "1"},
+                                  {fault("map", 0, ENODEV)})));
+    for (const Words& limits : {Words{"--threads", "3"},
+                                {"--threads", "256"},
+                                {"--threads", "8", "--max-memory", "16MiB"}}) {
       ASSERT_TRUE(succeeded(convert("in.tbm", "other.tbm", recipe + limits)));
       EXPECT_TRUE(read_file("first.tbm") == read_file("other.tbm"));
     }
@@ -120,9 +144,11 @@ TEST_F(Convert, MseLowersTheErrorOfWideGroups) {
   model.write("in.tbm");
   const Floats weights = model["w"].decoded();
   for (const Scheme scheme : {Scheme{4, false, 200000}, {4, true, 70001}, {8, false, 200000}}) {
-    ASSERT_TRUE(succeeded(convert("in.tbm", "out.tbm", flags_of(scheme) + Words{"--method", "mse"})));
+    ASSERT_TRUE(
+        succeeded(convert("in.tbm", "out.tbm", flags_of(scheme) + Words{"--method", "mse"})));
     EXPECT_LT(squared_error(weights, TbmFile::read("out.tbm")["w"].decoded()),
-              squared_error(weights, minmax(weights, scheme).decoded(scheme.group)) * (scheme.bits == 4 ? 0.5 : 1));
+              squared_error(weights, minmax(weights, scheme).decoded(scheme.group)) *
+                  (scheme.bits == 4 ? 0.5 : 1));
     EXPECT_TRUE(succeeded(run({"verify", "out.tbm", "--model", "in.tbm"})));
   }
 }
@@ -133,7 +159,8 @@ TEST_F(Convert, DryRunGivesFatesAndTheExactSizeAndWritesNothing) {
   EXPECT_EQ(read_tree(".").size(), 1U);
   ASSERT_TRUE(succeeded(convert("in.tbm", "out.tbm")));
   EXPECT_THAT(plan.out, AllOf(HasSubstr("(" + std::to_string(fs::file_size("out.tbm")) + " bytes)"),
-                              testing::ContainsRegex("layernorm.weight .* keep .* norm\n"), testing::ContainsRegex("lm_head.weight .* quantize")));
+                              testing::ContainsRegex("layernorm.weight .* keep .* norm\n"),
+                              testing::ContainsRegex("lm_head.weight .* quantize")));
 }
 
 // A sparse file, so that it takes little disk.

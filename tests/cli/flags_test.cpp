@@ -27,12 +27,27 @@ std::set<std::string> flags_in(std::string text) {
 }
 
 TEST_F(Flags, WrongUsageExitsWithTwo) {
-  for (const Words& flags : {Words{"--dtype", "int3"}, {"--scheme", "x"}, {"--group-size", "-1"}, {"--group-size", "4294967296"},
-                             {"--group-size", "1e3"}, {"--method", ""}, {"--threads", "0"}, {"--max-memory", "1K"}, {"--max-memory", "-9G"},
-                             {"--max-memory", "lots"}, {"--progress", "x"}, {"--log-level", "x"}, {"--config", "absent.toml"}, {"--typo"}}) {
+  for (const Words& flags : {Words{"--dtype", "int3"},
+                             {"--scheme", "x"},
+                             {"--group-size", "-1"},
+                             {"--group-size", "4294967296"},
+                             {"--group-size", "1e3"},
+                             {"--method", ""},
+                             {"--threads", "0"},
+                             {"--max-memory", "1K"},
+                             {"--max-memory", "-9G"},
+                             {"--max-memory", "lots"},
+                             {"--progress", "x"},
+                             {"--log-level", "x"},
+                             {"--config", "absent.toml"},
+                             {"--typo"}}) {
     EXPECT_TRUE(refused(convert("in.tbm", "out.tbm", flags), {"--help"}, 2)) << flags[0];
   }
-  for (const Words& words : {Words{}, {"convert"}, {"batch", "."}, {"batch", ".", "out", "--shard", "2/2"}, {"verify", "in.tbm", "--max-error", "1"}}) {
+  for (const Words& words : {Words{},
+                             {"convert"},
+                             {"batch", "."},
+                             {"batch", ".", "out", "--shard", "2/2"},
+                             {"verify", "in.tbm", "--max-error", "1"}}) {
     EXPECT_TRUE(refused(run(words), {"--help"}, 2));
   }
   EXPECT_FALSE(fs::exists("out.tbm"));
@@ -52,7 +67,8 @@ TEST_F(Flags, ManualCompletionAndDocsNameExactlyTheRealFlags) {
     const std::set<std::string> real = flags_in(help.substr(0, help.find("Example")));
     all.insert(real.begin(), real.end());
     std::string offered;
-    ASSERT_TRUE(RE2::PartialMatch(completion, (command.empty() ? R"(\*)" : command) + R"(\) flags='([^']*)')", &offered));
+    ASSERT_TRUE(RE2::PartialMatch(
+        completion, (command.empty() ? R"(\*)" : command) + R"(\) flags='([^']*)')", &offered));
     EXPECT_EQ(flags_in(offered), real) << command;
   }
   EXPECT_EQ(flags_in(read_file(root / "apps/tb-quant/tb-quant.1")), all);
@@ -60,31 +76,46 @@ TEST_F(Flags, ManualCompletionAndDocsNameExactlyTheRealFlags) {
 }
 
 TEST_F(Flags, TheFirstMatchingRuleWinsAndInheritsTheRest) {
-  const Words rules = {"--group-size", "32", "--rule", "lm_head=keep", "--rule", "(q|up)_proj=int8,group=row", "--rule", "[nx]orm=INT8",
-                       "--rule", "_proj|a=b=int4, group=64, asymmetric,mse"};
-  EXPECT_THAT(convert("in.tbm", "out.tbm", rules + Words{"--dry-run"}).out, testing::ContainsRegex("lm_head.weight .* rule 'lm_head=keep'"));
+  const Words rules = {"--group-size", "32",
+                       "--rule",       "lm_head=keep",
+                       "--rule",       "(q|up)_proj=int8,group=row",
+                       "--rule",       "[nx]orm=INT8",
+                       "--rule",       "_proj|a=b=int4, group=64, asymmetric,mse"};
+  EXPECT_THAT(convert("in.tbm", "out.tbm", rules + Words{"--dry-run"}).out,
+              testing::ContainsRegex("lm_head.weight .* rule 'lm_head=keep'"));
   ASSERT_TRUE(succeeded(convert("in.tbm", "out.tbm", rules)));
   Words got;
   for (const Blob& blob : TbmFile::read("out.tbm").blobs) {
-    got.push_back(blob.entry["dtype"].get<std::string>() + '/' + blob.entry.value("group_size", Json()).dump() + (blob.entry.contains("zp_count") ? "/zp" : ""));
+    got.push_back(blob.entry["dtype"].get<std::string>() + '/' +
+                  blob.entry.value("group_size", Json()).dump() +
+                  (blob.entry.contains("zp_count") ? "/zp" : ""));
   }
   EXPECT_EQ(got, (Words{"int4/32", "int8/32", "int8/64", "int8/64", "int4/64/zp", "fp32/null"}));
   EXPECT_TRUE(succeeded(run({"verify", "out.tbm", "--model", "in.tbm"})));
 }
 
 TEST_F(Flags, BadRules) {
-  for (const char* rule : {"a", "=keep", "a=", "a=int5", "(=keep", "a=keep,group=4", "a=int4,group=x", "a=int4,fast", "a=int4,symmetric,asymmetric", "[a,b]"}) {
-    EXPECT_TRUE(refused(convert("in.tbm", "out.tbm", {"--rule", rule}), {std::string("rule '") + rule}, 2));
+  for (const char* rule :
+       {"a", "=keep", "a=", "a=int5", "(=keep", "a=keep,group=4", "a=int4,group=x", "a=int4,fast",
+        "a=int4,symmetric,asymmetric", "[a,b]"}) {
+    EXPECT_TRUE(
+        refused(convert("in.tbm", "out.tbm", {"--rule", rule}), {std::string("rule '") + rule}, 2));
   }
-  EXPECT_TRUE(refused(convert("in.tbm", "out.tbm", {"--rule", "lm_haed=keep"}), {"lm_haed", "matches no tensor"}));
+  EXPECT_TRUE(refused(convert("in.tbm", "out.tbm", {"--rule", "lm_haed=keep"}),
+                      {"lm_haed", "matches no tensor"}));
   // Hidden behind an earlier rule is no typo.
-  EXPECT_TRUE(succeeded(convert("in.tbm", "out.tbm", {"--rule", ".*=int8", "--rule", "lm_head=keep"})));
+  EXPECT_TRUE(
+      succeeded(convert("in.tbm", "out.tbm", {"--rule", ".*=int8", "--rule", "lm_head=keep"})));
 }
 
 TEST_F(Flags, AConfigFileEqualsItsFlagsHoweverItIsSaved) {
-  ASSERT_TRUE(succeeded(convert("in.tbm", "flags.tbm", {"--dtype", "int8", "--group-size", "32", "--rule", R"(head\.w|#=int4,group=row)", "--rule", R"(\.q_=keep)"})));
-  const std::string text = "dtype = \"int8\" # why not\ngroup_size = 32\nno-sync = true\nforce = false\nmax-memory = '1G'\n"
-                           "rule = [\n  \"head\\\\.w|#=int4,group=row\", # escaped\n  '\\.q_=keep',\n]\n";
+  ASSERT_TRUE(succeeded(convert("in.tbm", "flags.tbm",
+                                {"--dtype", "int8", "--group-size", "32", "--rule",
+                                 R"(head\.w|#=int4,group=row)", "--rule", R"(\.q_=keep)"})));
+  const std::string text =
+      "dtype = \"int8\" # why not\ngroup_size = 32\nno-sync = true\nforce = false\nmax-memory = "
+      "'1G'\n"
+      "rule = [\n  \"head\\\\.w|#=int4,group=row\", # escaped\n  '\\.q_=keep',\n]\n";
   std::string windows = text;
   RE2::GlobalReplace(&windows, "\n", "\r\n");
   std::string wide = "\xFF\xFE";
@@ -96,7 +127,8 @@ TEST_F(Flags, AConfigFileEqualsItsFlagsHoweverItIsSaved) {
 }
 
 TEST_F(Flags, TheCommandLineWinsOverTheConfigFile) {
-  ASSERT_TRUE(succeeded(with_config("dtype = 'int8'\nrule = 'typo=keep'\noutput = 'other.tbm'", {"--dtype", "int4", "--rule", "embed=keep"})));
+  ASSERT_TRUE(succeeded(with_config("dtype = 'int8'\nrule = 'typo=keep'\noutput = 'other.tbm'",
+                                    {"--dtype", "int4", "--rule", "embed=keep"})));
   EXPECT_EQ(TbmFile::read("out.tbm")["lm_head.weight"].entry["dtype"], "int4");
   write_file("paths.toml", "model = 'in.tbm'\noutput = 'named.tbm'");
   EXPECT_TRUE(succeeded(run({"--config", "paths.toml"})));
@@ -105,7 +137,8 @@ TEST_F(Flags, TheCommandLineWinsOverTheConfigFile) {
 
 TEST_F(Flags, BadConfigFiles) {
   EXPECT_TRUE(refused(with_config("\ndtpye = 'int8'"), {"flags.toml: line 2", "dtpye"}, 2));
-  EXPECT_TRUE(refused(with_config("[recipe]\ndtype = 'int8'"), {"flags.toml: line 1", "recipe"}, 2));
+  EXPECT_TRUE(
+      refused(with_config("[recipe]\ndtype = 'int8'"), {"flags.toml: line 1", "recipe"}, 2));
   EXPECT_TRUE(refused(with_config("dtype = int8"), {"flags.toml: line 1", "quotes"}, 2));
   EXPECT_TRUE(refused(with_config("dtype = 'int3'"), {"int3"}, 2));
   EXPECT_TRUE(refused(with_config("force = 'maybe'"), {"force"}, 2));

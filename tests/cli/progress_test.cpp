@@ -13,7 +13,8 @@ namespace {
 std::string read_until_closed(int descriptor) {
   std::string text;
   std::array<char, 4096> buffer{};
-  for (ssize_t got = 0; (got = ::read(descriptor, buffer.data(), buffer.size())) > 0;) text.append(buffer.data(), static_cast<size_t>(got));
+  for (ssize_t got = 0; (got = ::read(descriptor, buffer.data(), buffer.size())) > 0;)
+    text.append(buffer.data(), static_cast<size_t>(got));
   ::close(descriptor);
   return text;
 }
@@ -28,15 +29,18 @@ Words split(const std::string& text, char separator) {
 class Progress : public Sandbox {
  protected:
   Progress() {
-    for (int index = 0; index < kModels; ++index) small_llama(16).write("src/a-rather-long-folder-name/model" + std::to_string(index) + ".tbm");
+    for (int index = 0; index < kModels; ++index)
+      small_llama(16).write("src/a-rather-long-folder-name/model" + std::to_string(index) + ".tbm");
   }
 
-  static std::string on_terminal(unsigned short columns, const std::map<std::string, std::string>& environment) {
+  static std::string on_terminal(unsigned short columns,
+                                 const std::map<std::string, std::string>& environment) {
     int terminal = -1;
     int program_side = -1;
     const winsize size = {24, columns, 0, 0};
     EXPECT_EQ(::openpty(&terminal, &program_side, nullptr, nullptr, &size), 0);
-    Process process({"batch", "src", "out", "--force", "--log-level", "warn"}, {.environment = environment, .err = program_side});
+    Process process({"batch", "src", "out", "--force", "--log-level", "warn"},
+                    {.environment = environment, .err = program_side});
     ::close(program_side);
     std::string screen = read_until_closed(terminal);
     EXPECT_EQ(process.finish().status, 0);
@@ -52,7 +56,8 @@ class Progress : public Sandbox {
   }
 
   static void wait_for(const fs::path& path) {
-    for (int tries = 0; tries < 6000 && !fs::exists(path); ++tries) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    for (int tries = 0; tries < 6000 && !fs::exists(path); ++tries)
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
 
   static constexpr int kModels = 30;
@@ -60,7 +65,8 @@ class Progress : public Sandbox {
 };
 
 TEST_F(Progress, TheBarFitsTheTerminalAndHonoursNoColor) {
-  EXPECT_THAT(on_terminal(120, {}), AllOf(HasSubstr("\x1b[32m"), HasSubstr("B/s"), HasSubstr("/30 a-rather")));
+  EXPECT_THAT(on_terminal(120, {}),
+              AllOf(HasSubstr("\x1b[32m"), HasSubstr("B/s"), HasSubstr("/30 a-rather")));
   EXPECT_EQ(on_terminal(120, {{"TERM", "dumb"}}), "");
   for (const unsigned short columns : std::array<unsigned short, 4>{20, 60, 80, 200}) {
     const std::string screen = on_terminal(columns, {{"NO_COLOR", "1"}});
@@ -73,8 +79,11 @@ TEST_F(Progress, PlainLinesAreTimestampedAndGoToTheLogFileToo) {
   write_file("log.txt", "earlier\n");
   const Words lines = split(run({"batch", "src", "out", "--log-file", "log.txt"}).err, '\n');
   EXPECT_GE(lines.size(), kModels);
-  for (const std::string& line : lines) EXPECT_TRUE(RE2::FullMatch(line, R"(\[\d{4}-\d\d-\d\d [\d:.]+\] \[info\] [[:print:]]+)")) << line;
-  EXPECT_THAT(read_file("log.txt"), AllOf(testing::StartsWith("earlier\n"), HasSubstr("[30/30]"), HasSubstr("30 converted")));
+  for (const std::string& line : lines)
+    EXPECT_TRUE(RE2::FullMatch(line, R"(\[\d{4}-\d\d-\d\d [\d:.]+\] \[info\] [[:print:]]+)"))
+        << line;
+  EXPECT_THAT(read_file("log.txt"), AllOf(testing::StartsWith("earlier\n"), HasSubstr("[30/30]"),
+                                          HasSubstr("30 converted")));
   EXPECT_EQ(run({"batch", "src", "out", "--progress", "none"}).err, "");
 }
 

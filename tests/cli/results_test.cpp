@@ -13,7 +13,9 @@ class Results : public Sandbox {
     convert("in.tbm", "out.tbm", {"--scheme", "asymmetric", "--group-size", "100"});
   }
 
-  static Result against_source(const Words& flags = {}) { return run(Words{"verify", "out.tbm", "--model", "in.tbm"} + flags); }
+  static Result against_source(const Words& flags = {}) {
+    return run(Words{"verify", "out.tbm", "--model", "in.tbm"} + flags);
+  }
 
   TbmFile source_ = small_llama(256);
 };
@@ -25,15 +27,20 @@ uint64_t documented_checksum(const Blob& blob) {
     if (to > from) hashes += bytes_of(XXH3_64bits(&bytes[from], to - from));
   };
   const auto add_in_blocks = [&](const std::string& bytes) {
-    for (size_t at = 0; at < bytes.size(); at += 262144) add(bytes, at, std::min(at + 262144, bytes.size()));
+    for (size_t at = 0; at < bytes.size(); at += 262144)
+      add(bytes, at, std::min(at + 262144, bytes.size()));
   };
   add_in_blocks(blob.header());
   if (blob.entry.contains("scale_count")) {
     const size_t count = blob.entry["num_weights"];
-    const size_t group = blob.entry["group_size"] == 0 ? count : std::min(blob.entry["group_size"].get<size_t>(), count);
+    const size_t group = blob.entry["group_size"] == 0
+                             ? count
+                             : std::min(blob.entry["group_size"].get<size_t>(), count);
     const size_t unit = group % 2 == 0 ? group : 2 * group;
     const size_t block = unit > 65536 ? 65536 : 65536 / unit * unit;
-    const auto code_bytes = [&](size_t weights) { return blob.entry["dtype"] == "int4" ? (weights + 1) / 2 : weights; };
+    const auto code_bytes = [&](size_t weights) {
+      return blob.entry["dtype"] == "int4" ? (weights + 1) / 2 : weights;
+    };
     const auto groups = [&](size_t weights) { return (weights + group - 1) / group; };
     const size_t scales_at = code_bytes(count);
     const size_t zeros_at = scales_at + 4 * groups(count);
@@ -41,7 +48,8 @@ uint64_t documented_checksum(const Blob& blob) {
       const size_t to = std::min(from + block, count);
       add(blob.payload, code_bytes(from), code_bytes(to));
       add(blob.payload, scales_at + 4 * groups(from), scales_at + 4 * groups(to));
-      if (blob.entry.contains("zp_count")) add(blob.payload, zeros_at + groups(from), zeros_at + groups(to));
+      if (blob.entry.contains("zp_count"))
+        add(blob.payload, zeros_at + groups(from), zeros_at + groups(to));
     }
   } else {
     add_in_blocks(blob.payload);
@@ -51,10 +59,14 @@ uint64_t documented_checksum(const Blob& blob) {
 }
 
 TEST_F(Results, ChecksumsAreAsDocumented) {
-  for (const Scheme scheme : {Scheme{4, false, 128}, {4, true, 7}, {8, true, 40001}, {4, false, 0}}) {
-    ASSERT_TRUE(succeeded(convert("in.tbm", "out.tbm", flags_of(scheme) + Words{"--rule", "lm_head=keep"})));
+  for (const Scheme scheme :
+       {Scheme{4, false, 128}, {4, true, 7}, {8, true, 40001}, {4, false, 0}}) {
+    ASSERT_TRUE(succeeded(
+        convert("in.tbm", "out.tbm", flags_of(scheme) + Words{"--rule", "lm_head=keep"})));
     for (const Blob& blob : TbmFile::read("out.tbm").blobs) {
-      EXPECT_EQ(std::stoull(blob.entry["xxh3"].get<std::string>(), nullptr, 16), documented_checksum(blob)) << blob.entry;
+      EXPECT_EQ(std::stoull(blob.entry["xxh3"].get<std::string>(), nullptr, 16),
+                documented_checksum(blob))
+          << blob.entry;
     }
   }
 }
@@ -63,14 +75,21 @@ TEST_F(Results, InspectAccountsForEveryByte) {
   const Json report = Json::parse(run({"inspect", "out.tbm", "--json"}).out);
   const size_t weights = size_t{11} * 256 * 256;
   size_t groups = 0;
-  for (const Blob& blob : TbmFile::read("out.tbm").blobs) groups += blob.entry.value("scale_count", size_t{0});
+  for (const Blob& blob : TbmFile::read("out.tbm").blobs)
+    groups += blob.entry.value("scale_count", size_t{0});
   const size_t payload = weights / 2 + 5 * groups + 65536 + 1024;
   const size_t total = fs::file_size("out.tbm");
-  EXPECT_EQ(report["bytes"], (Json{{"codes", weights / 2}, {"scales", 4 * groups}, {"zero_points", groups}, {"masks", 65536},
-                                   {"kept", 1024}, {"other", total - payload}, {"total", total}}));
+  EXPECT_EQ(report["bytes"], (Json{{"codes", weights / 2},
+                                   {"scales", 4 * groups},
+                                   {"zero_points", groups},
+                                   {"masks", 65536},
+                                   {"kept", 1024},
+                                   {"other", total - payload},
+                                   {"total", total}}));
   EXPECT_EQ(report["tensors"][2]["sparsity"], "2:4");
-  EXPECT_THAT(run({"inspect", "out.tbm"}).out, AllOf(testing::ContainsRegex("q_proj.weight +256x256 +int4 +100, asymmetric +2:4"),
-                                                     HasSubstr("--scheme asymmetric --group-size 100")));
+  EXPECT_THAT(run({"inspect", "out.tbm"}).out,
+              AllOf(testing::ContainsRegex("q_proj.weight +256x256 +int4 +100, asymmetric +2:4"),
+                    HasSubstr("--scheme asymmetric --group-size 100")));
 }
 
 TEST_F(Results, OneFlippedBitNamesItsTensor) {
@@ -78,7 +97,8 @@ TEST_F(Results, OneFlippedBitNamesItsTensor) {
   EXPECT_THAT(run({"verify", "out.tbm"}).out, HasSubstr("checksums are right"));
   for (const Blob& blob : TbmFile::parse(good).blobs) {
     const size_t end = 4096 + blob.payload.size();
-    for (const size_t place : {size_t{17}, size_t{2000}, size_t{4096}, end - 1000, end - 1, end + blob.masks.size() - 1}) {
+    for (const size_t place : {size_t{17}, size_t{2000}, size_t{4096}, end - 1000, end - 1,
+                               end + blob.masks.size() - 1}) {
       std::string damaged = good;
       damaged[blob.entry["offset"].get<size_t>() + place] ^= 4;
       write_file("out.tbm", damaged);
@@ -87,7 +107,8 @@ TEST_F(Results, OneFlippedBitNamesItsTensor) {
       EXPECT_EQ(occurrences(result.err, "tensor '"), 1U);
     }
   }
-  EXPECT_TRUE(refused(run({"dequantize", "--model", "out.tbm", "--output", "decoded.tbm"}), {"lm_head", "checksum"}));
+  EXPECT_TRUE(refused(run({"dequantize", "--model", "out.tbm", "--output", "decoded.tbm"}),
+                      {"lm_head", "checksum"}));
   EXPECT_FALSE(fs::exists("decoded.tbm"));
 }
 
@@ -106,16 +127,20 @@ TEST_F(Results, ErrorsAreMeasuredAndCanGateABuild) {
   for (const Json& row : report["tensors"]) {
     const Floats original = source_[row["name"]].decoded();
     const Floats decoded = result[row["name"]].decoded();
-    const double error = std::sqrt(squared_error(original, decoded) / squared_error(original, Floats(original.size())));
+    const double error = std::sqrt(squared_error(original, decoded) /
+                                   squared_error(original, Floats(original.size())));
     float largest = 0;
-    for (size_t index = 0; index < original.size(); ++index) largest = std::max(largest, std::abs(original[index] - decoded[index]));
+    for (size_t index = 0; index < original.size(); ++index)
+      largest = std::max(largest, std::abs(original[index] - decoded[index]));
     EXPECT_NEAR(row["relative_error"], error, 1e-5);
     EXPECT_EQ(row["max_abs_error"], largest);
-    EXPECT_TRUE(error == 0 ? row["snr_db"].is_null() : std::abs(row["snr_db"].get<double>() + 20 * std::log10(error)) < 1e-3);
+    EXPECT_TRUE(error == 0 ? row["snr_db"].is_null()
+                           : std::abs(row["snr_db"].get<double>() + 20 * std::log10(error)) < 1e-3);
     worst = std::max(worst, error);
   }
   EXPECT_TRUE(succeeded(against_source({"--max-error", std::to_string(worst * 1.01)})));
-  EXPECT_TRUE(refused(against_source({"--max-error", std::to_string(worst * 0.99)}), {"above --max-error"}));
+  EXPECT_TRUE(refused(against_source({"--max-error", std::to_string(worst * 0.99)}),
+                      {"above --max-error"}));
 }
 
 TEST_F(Results, OtherWeightsFailEvenIfTheyAreClose) {
@@ -164,13 +189,15 @@ TEST_F(Results, DequantizeWritesTheDecodedWeights) {
     EXPECT_EQ(decoded.index, source_.index);
     for (size_t index = 0; index < source_.blobs.size(); ++index) {
       Blob& blob = decoded.blobs.at(index);
-      EXPECT_TRUE(blob.decoded() == quantized.blobs[index].decoded() && blob.masks == source_.blobs[index].masks);
+      EXPECT_TRUE(blob.decoded() == quantized.blobs[index].decoded() &&
+                  blob.masks == source_.blobs[index].masks);
       blob.entry.erase("offset");
       source_.blobs[index].entry["dtype"] = "fp32";
       EXPECT_EQ(blob.entry, source_.blobs[index].entry);
     }
   }
-  EXPECT_TRUE(refused(run({"dequantize", "--model", "in.tbm", "--output", "again.tbm"}), {"not quantized"}));
+  EXPECT_TRUE(refused(run({"dequantize", "--model", "in.tbm", "--output", "again.tbm"}),
+                      {"not quantized"}));
 }
 
 }  // namespace

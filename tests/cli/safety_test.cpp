@@ -26,12 +26,13 @@ class Safety : public Sandbox {
 };
 
 TEST_F(Safety, FailedSystemCalls) {
-  for (const auto& [faults, word] : std::map<std::string, std::string>{{fault("reserve", 1, ENOSPC), "No space"},
-                                                                       {fault("write", 3, ENOSPC), "free some space"},
-                                                                       {fault("write", 2, EDQUOT), "quota"},
-                                                                       {fault("sync", 1, EIO), "cannot sync"},
-                                                                       {fault("rename", 1, EACCES), "Permission"},
-                                                                       {fault("map", 0, ENODEV) + ' ' + fault("read", 35, EIO), "in.tbm: cannot read"}}) {
+  for (const auto& [faults, word] : std::map<std::string, std::string>{
+           {fault("reserve", 1, ENOSPC), "No space"},
+           {fault("write", 3, ENOSPC), "free some space"},
+           {fault("write", 2, EDQUOT), "quota"},
+           {fault("sync", 1, EIO), "cannot sync"},
+           {fault("rename", 1, EACCES), "Permission"},
+           {fault("map", 0, ENODEV) + ' ' + fault("read", 35, EIO), "in.tbm: cannot read"}}) {
     EXPECT_TRUE(refused(run(command_, {faults}), {word})) << faults;
     expect_nothing_lost();
   }
@@ -39,7 +40,8 @@ TEST_F(Safety, FailedSystemCalls) {
 
 TEST_F(Safety, AFileSizeLimit) {
   for (const std::string& faults : {std::string(), fault("reserve", 0, EOPNOTSUPP)}) {
-    EXPECT_TRUE(refused(run(command_, {.faults = faults, .limits = {{RLIMIT_FSIZE, 100000}}}), {"ulimit -f"}));
+    EXPECT_TRUE(refused(run(command_, {.faults = faults, .limits = {{RLIMIT_FSIZE, 100000}}}),
+                        {"ulimit -f"}));
     expect_nothing_lost();
   }
 }
@@ -83,7 +85,8 @@ TEST_F(Safety, TheNextRunClearsUpAfterAKill) {
 }
 
 TEST_F(Safety, WorksWithoutReservingLockingOrMapping) {
-  const std::string faults = fault("reserve", 0, EOPNOTSUPP) + ' ' + fault("lock", 0, ENOLCK) + ' ' + fault("map", 0, ENODEV) + " read:0:short write:0:short";
+  const std::string faults = fault("reserve", 0, EOPNOTSUPP) + ' ' + fault("lock", 0, ENOLCK) +
+                             ' ' + fault("map", 0, ENODEV) + " read:0:short write:0:short";
   fs::remove("out.tbm");
   EXPECT_TRUE(succeeded(run(command_ + Words{"--dtype", "int8"}, {faults})));
   expect_nothing_lost();
@@ -108,7 +111,8 @@ TEST_F(Safety, ReplacesOnlyEmptyFilesAndEarlierConversions) {
 
   small_llama(32).write("other.tbm");
   convert("other.tbm", "other.int4.tbm");
-  for (const std::string& content : {std::string("notes"), read_file("in.tbm"), read_file("other.int4.tbm"), old_.substr(0, 9000)}) {
+  for (const std::string& content : {std::string("notes"), read_file("in.tbm"),
+                                     read_file("other.int4.tbm"), old_.substr(0, 9000)}) {
     write_file("out.tbm", old_ = content);
     EXPECT_TRUE(refused(run(command_), {"out.tbm", "--force"}));
     expect_nothing_lost();
@@ -133,8 +137,10 @@ TEST_F(Safety, TheInputIsNeverReplaced) {
   for (const char* name : {"in.tbm", "./in.tbm", "soft", "hard", "here/in.tbm"}) {
     EXPECT_TRUE(refused(convert("in.tbm", name, {"--force"}), {"input itself"}));
     EXPECT_TRUE(refused(convert(name, "in.tbm", {"--force"}), {"input itself"}));
-    for (const char* flag : {"--report", "--log-file"}) EXPECT_TRUE(refused(run(command_ + Words{flag, name}), {"overwrite a model"}));
-    EXPECT_TRUE(refused(run({"verify", "out.tbm", "--model", "in.tbm", "--html", name}), {"overwrite a model"}));
+    for (const char* flag : {"--report", "--log-file"})
+      EXPECT_TRUE(refused(run(command_ + Words{flag, name}), {"overwrite a model"}));
+    EXPECT_TRUE(refused(run({"verify", "out.tbm", "--model", "in.tbm", "--html", name}),
+                        {"overwrite a model"}));
   }
   EXPECT_TRUE(read_file("in.tbm") == input);
 }
@@ -142,7 +148,8 @@ TEST_F(Safety, TheInputIsNeverReplaced) {
 TEST_F(Safety, OutputsThatAreNoFile) {
   fs::create_directory("folder");
   ASSERT_EQ(::mkfifo("pipe", 0600), 0);
-  for (const char* name : {"folder", "pipe"}) EXPECT_TRUE(refused(convert("in.tbm", name, {"--force"}), {"not a regular file"}));
+  for (const char* name : {"folder", "pipe"})
+    EXPECT_TRUE(refused(convert("in.tbm", name, {"--force"}), {"not a regular file"}));
   EXPECT_TRUE(refused(convert("in.tbm", "absent/out.tbm"), {"folder does not exist"}));
 }
 

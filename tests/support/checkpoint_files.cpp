@@ -22,7 +22,9 @@ Arrays parse_safetensors(const std::string& bytes) {
   std::multiset<std::pair<size_t, size_t>> ranges;
   for (const auto& [name, entry] : header.items()) {
     const std::pair<size_t, size_t> range = entry["data_offsets"];
-    const Array& array = arrays[name] = {entry["dtype"], entry["shape"], bytes.substr(8 + length + range.first, range.second - range.first)};
+    const Array& array =
+        arrays[name] = {entry["dtype"], entry["shape"],
+                        bytes.substr(8 + length + range.first, range.second - range.first)};
     size_t size = std::stoul(array.dtype.substr(array.dtype.find_first_of("12368"))) / 8;
     require(range.first % size == 0, "alignment of " + name);
     for (const uint64_t dimension : array.shape) size *= dimension;
@@ -37,30 +39,37 @@ Arrays parse_safetensors(const std::string& bytes) {
 
 bool names(const Json& targets, const std::string& module) {
   return std::any_of(targets.begin(), targets.end(), [&](const std::string& target) {
-    return target.starts_with("re:") ? RE2::PartialMatch(module, "^" + target.substr(3)) : target == module;
+    return target.starts_with("re:") ? RE2::PartialMatch(module, "^" + target.substr(3))
+                                     : target == module;
   });
 }
 
 int field(const Array& words, size_t word, size_t place, size_t bits) {
-  return static_cast<int>(number_at<uint32_t>(words.data, 4 * word) >> bits * place & ((1U << bits) - 1));
+  return static_cast<int>(number_at<uint32_t>(words.data, 4 * word) >> bits * place &
+                          ((1U << bits) - 1));
 }
 
 }  // namespace
 
 Floats Array::floats() const {
-  const std::map<std::string, std::string> types = {{"F32", "fp32"}, {"F16", "fp16"}, {"BF16", "bf16"}};
+  const std::map<std::string, std::string> types = {
+      {"F32", "fp32"}, {"F16", "fp16"}, {"BF16", "bf16"}};
   return from_bytes(data, types.at(dtype));
 }
 
-Array float_array(const std::vector<uint64_t>& shape, const Floats& values, const std::string& type) {
+Array float_array(const std::vector<uint64_t>& shape, const Floats& values,
+                  const std::string& type) {
   return {type == "bf16" ? "BF16" : "F" + type.substr(2), shape, to_bytes(values, type)};
 }
 
-std::string safetensors_bytes(const Arrays& arrays, const std::function<void(Json&)>& change_header) {
+std::string safetensors_bytes(const Arrays& arrays,
+                              const std::function<void(Json&)>& change_header) {
   Json header = {{"__metadata__", {{"format", "pt"}}}};
   std::string data;
   for (const auto& [name, array] : arrays) {
-    header[name] = {{"dtype", array.dtype}, {"shape", array.shape}, {"data_offsets", {data.size(), data.size() + array.data.size()}}};
+    header[name] = {{"dtype", array.dtype},
+                    {"shape", array.shape},
+                    {"data_offsets", {data.size(), data.size() + array.data.size()}}};
     data += array.data;
   }
   if (change_header) change_header(header);
@@ -81,7 +90,8 @@ CheckpointFiles CheckpointFiles::read(const fs::path& folder) {
   }
   if (!fs::exists(folder / "model.safetensors")) {
     const Json index = Json::parse(read_file(folder / kIndexName));
-    require(index["weight_map"] == weight_map && index["metadata"]["total_size"] == total, "shard index");
+    require(index["weight_map"] == weight_map && index["metadata"]["total_size"] == total,
+            "shard index");
   }
   return files;
 }
@@ -94,7 +104,8 @@ void CheckpointFiles::write(const fs::path& folder, size_t shards) const {
   Json index;
   size_t turn = 0;
   for (const auto& [name, array] : arrays) {
-    const std::string file = "model-0000" + std::to_string(turn++ % shards + 1) + "-of-0000" + std::to_string(shards) + ".safetensors";
+    const std::string file = "model-0000" + std::to_string(turn++ % shards + 1) + "-of-0000" +
+                             std::to_string(shards) + ".safetensors";
     files[file][name] = array;
     index["weight_map"][name] = file;
   }
@@ -119,14 +130,17 @@ Codes CheckpointFiles::codes_of(const std::string& module) const {
   const size_t per_word = 32 / bits;
   const auto rows = number_at<uint64_t>(arrays.at(module + ".weight_shape").data, 0);
   const auto columns = number_at<uint64_t>(arrays.at(module + ".weight_shape").data, 8);
-  const size_t groups = scheme.at("strategy") == "channel" ? 1 : columns / scheme.at("group_size").get<size_t>();
+  const size_t groups =
+      scheme.at("strategy") == "channel" ? 1 : columns / scheme.at("group_size").get<size_t>();
   const size_t words = (columns + per_word - 1) / per_word;
   const bool symmetric = scheme.at("symmetric");
   const Array& packed = arrays.at(module + ".weight_packed");
   const Array& scales = arrays.at(module + ".weight_scale");
   require(packed.dtype == "I32" && packed.shape == std::vector{rows, words}, "codes of " + module);
   require(scales.shape == std::vector{rows, groups}, "scales of " + module);
-  require(arrays.contains(module + ".weight_zero_point") != symmetric && !arrays.contains(module + ".weight"), module);
+  require(arrays.contains(module + ".weight_zero_point") != symmetric &&
+              !arrays.contains(module + ".weight"),
+          module);
 
   Codes result = {{}, scales.floats(), {}};
   for (size_t row = 0; row < rows; ++row) {
@@ -136,7 +150,10 @@ Codes CheckpointFiles::codes_of(const std::string& module) const {
       if (column >= columns && code != 0) require(false, "padding of " + module);
     }
     for (size_t group = 0; group < groups; ++group) {
-      result.zeros.push_back(symmetric ? 0 : field(arrays.at(module + ".weight_zero_point"), row / per_word * groups + group, row % per_word, bits));
+      result.zeros.push_back(symmetric
+                                 ? 0
+                                 : field(arrays.at(module + ".weight_zero_point"),
+                                         row / per_word * groups + group, row % per_word, bits));
     }
   }
   return result;
@@ -147,12 +164,16 @@ Floats CheckpointFiles::decoded(const std::string& module) const {
   return codes.decoded(codes.codes.size() / codes.scales.size());
 }
 
-CheckpointFiles tiny_llama(const std::string& type, uint64_t hidden, uint64_t inner, uint64_t seed) {
-  const std::map<std::string, std::string> torch_types = {{"fp32", "float32"}, {"fp16", "float16"}, {"bf16", "bfloat16"}};
-  CheckpointFiles files = {{{"model_type", "llama"}, {"torch_dtype", torch_types.at(type)}, {"rms_norm_eps", 1e-5}}, {}};
+CheckpointFiles tiny_llama(const std::string& type, uint64_t hidden, uint64_t inner,
+                           uint64_t seed) {
+  const std::map<std::string, std::string> torch_types = {
+      {"fp32", "float32"}, {"fp16", "float16"}, {"bf16", "bfloat16"}};
+  CheckpointFiles files = {
+      {{"model_type", "llama"}, {"torch_dtype", torch_types.at(type)}, {"rms_norm_eps", 1e-5}}, {}};
   const auto add = [&](const std::string& module, uint64_t rows, uint64_t columns) {
     const uint64_t own_seed = seed * 100 + files.arrays.size();
-    files.arrays[module + ".weight"] = float_array({rows, columns}, noise(rows * columns, own_seed), type);
+    files.arrays[module + ".weight"] =
+        float_array({rows, columns}, noise(rows * columns, own_seed), type);
   };
   add("model.embed_tokens", 33, hidden);
   add("lm_head", 33, hidden);
@@ -160,7 +181,8 @@ CheckpointFiles tiny_llama(const std::string& type, uint64_t hidden, uint64_t in
     add(layer + "self_attn.q_proj", hidden, hidden);
     add(layer + "self_attn.k_proj", 13, hidden);
     add(layer + "mlp.down_proj", hidden, inner);
-    files.arrays[layer + "input_layernorm.weight"] = float_array({hidden}, noise(hidden, seed), type);
+    files.arrays[layer + "input_layernorm.weight"] =
+        float_array({hidden}, noise(hidden, seed), type);
   }
   files.arrays["model.steps"] = {"I64", {}, bytes_of<int64_t>(7)};
   files.arrays["model.flags"] = {"U8", {3}, "abc"};

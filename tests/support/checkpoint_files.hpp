@@ -16,8 +16,10 @@ struct Array {
 using Arrays = std::map<std::string, Array>;
 
 // `type` is "fp32", "fp16" or "bf16".
-Array float_array(const std::vector<uint64_t>& shape, const Floats& values, const std::string& type);
-std::string safetensors_bytes(const Arrays& arrays, const std::function<void(Json&)>& change_header = {});
+Array float_array(const std::vector<uint64_t>& shape, const Floats& values,
+                  const std::string& type);
+std::string safetensors_bytes(const Arrays& arrays,
+                              const std::function<void(Json&)>& change_header = {});
 
 struct CheckpointFiles {
   Json config;
@@ -34,6 +36,7 @@ struct CheckpointFiles {
   Floats decoded(const std::string& module) const;
 };
 
-CheckpointFiles tiny_llama(const std::string& type = "bf16", uint64_t hidden = 128, uint64_t inner = 192, uint64_t seed = 1);
+CheckpointFiles tiny_llama(const std::string& type = "bf16", uint64_t hidden = 128,
+                           uint64_t inner = 192, uint64_t seed = 1);
 
 }  // namespace test

@@ -58,7 +58,7 @@ Result call_real(const char* name, Arguments... arguments) {
 }  // namespace
 
 // The labels give these the C library's names without clashing with its declarations.
-#define TBQ_REPLACE(result, symbol, ...)                                      \
+#define TBQ_REPLACE(result, symbol, ...)                                             \
   [[gnu::visibility("default")]] result shim_##symbol(__VA_ARGS__) __asm__(#symbol); \
   result shim_##symbol(__VA_ARGS__)
 
@@ -72,7 +72,8 @@ TBQ_REPLACE(ssize_t, pwrite64, int file, const void* from, size_t length, off_t 
   return trap.fails(&length) ? -1 : call_real<ssize_t>("pwrite64", file, from, length, offset);
 }
 
-TBQ_REPLACE(void*, mmap64, void* place, size_t length, int protection, int flags, int file, off_t offset) {
+TBQ_REPLACE(void*, mmap64, void* place, size_t length, int protection, int flags, int file,
+            off_t offset) {
   static Trap trap("map");
   if (file >= 0 && trap.fails()) return MAP_FAILED;
   return call_real<void*>("mmap64", place, length, protection, flags, file, offset);
@@ -109,7 +110,8 @@ TBQ_REPLACE(int, rename, const char* from, const char* to) {
   return trap.fails() ? -1 : call_real<int>("rename", from, to);
 }
 
-TBQ_REPLACE(int, renameat2, int from_folder, const char* from, int to_folder, const char* to, unsigned flags) {
+TBQ_REPLACE(int, renameat2, int from_folder, const char* from, int to_folder, const char* to,
+            unsigned flags) {
   static Trap trap("exchange");
   return trap.fails() ? -1 : call_real<int>("renameat2", from_folder, from, to_folder, to, flags);
 }

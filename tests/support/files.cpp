@@ -27,15 +27,17 @@ std::map<std::string, std::string> read_tree(const fs::path& root) {
   if (!fs::exists(root)) return tree;
   for (const auto& entry : fs::recursive_directory_iterator(root)) {
     const std::string name = entry.path().lexically_relative(root);
-    if (name.find(".tb-quant") == std::string::npos && entry.is_regular_file()) tree[name] = read_file(entry);
+    if (name.find(".tb-quant") == std::string::npos && entry.is_regular_file())
+      tree[name] = read_file(entry);
   }
   return tree;
 }
 
 size_t count_temporaries(const fs::path& root) {
-  return static_cast<size_t>(std::ranges::count_if(fs::recursive_directory_iterator(root), [](const auto& entry) {
-    return entry.path().filename().string().starts_with(".tb-quant-");
-  }));
+  return static_cast<size_t>(
+      std::ranges::count_if(fs::recursive_directory_iterator(root), [](const auto& entry) {
+        return entry.path().filename().string().starts_with(".tb-quant-");
+      }));
 }
 
 }  // namespace test

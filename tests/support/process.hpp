@@ -50,6 +50,8 @@ class Process {
   pid_t id_;
 };
 
-inline Result run(const Words& arguments, const Launch& launch = {}) { return Process(arguments, launch).finish(); }
+inline Result run(const Words& arguments, const Launch& launch = {}) {
+  return Process(arguments, launch).finish();
+}
 
 }  // namespace test

@@ -15,7 +15,8 @@ float half_value(unsigned bits, int mantissa_bits) {
   const int exponent = static_cast<int>(bits & 0x7FFF) >> mantissa_bits;
   const int mantissa = static_cast<int>(bits) % (1 << mantissa_bits);
   const int unit = std::max(exponent, 1) - (exponents / 2 - 1) - mantissa_bits;
-  auto size = static_cast<float>(std::ldexp(mantissa + (exponent > 0 ? 1 << mantissa_bits : 0), unit));
+  auto size =
+      static_cast<float>(std::ldexp(mantissa + (exponent > 0 ? 1 << mantissa_bits : 0), unit));
   if (exponent == exponents - 1) size = mantissa == 0 ? INFINITY : NAN;
   return bits >= 0x8000 ? -size : size;
 }
@@ -27,7 +28,8 @@ uint16_t nearest_half(float value, int mantissa_bits) {
   int bits = infinity;
   if (std::isfinite(value)) {
     const int exponent = std::max(std::ilogb(value), 1 - bias);
-    const double steps = std::nearbyint(std::ldexp(static_cast<double>(std::abs(value)), mantissa_bits - exponent));
+    const double steps =
+        std::nearbyint(std::ldexp(static_cast<double>(std::abs(value)), mantissa_bits - exponent));
     bits = std::min(((exponent + bias - 1) << mantissa_bits) + static_cast<int>(steps), infinity);
   }
   return static_cast<uint16_t>(bits | (std::signbit(value) ? 0x8000 : 0));
@@ -54,13 +56,15 @@ Floats read_all(const std::string& bytes, Convert convert) {
 Floats Codes::decoded(size_t group) const {
   Floats values;
   for (size_t index = 0; index < codes.size(); ++index) {
-    values.push_back(static_cast<float>(codes[index] - zeros[index / group]) * scales[index / group]);
+    values.push_back(static_cast<float>(codes[index] - zeros[index / group]) *
+                     scales[index / group]);
   }
   return values;
 }
 
 Codes minmax(const Floats& weights, Scheme scheme, const std::string& scale_type) {
-  const auto top = static_cast<float>(scheme.asymmetric ? (1 << scheme.bits) - 1 : (1 << (scheme.bits - 1)) - 1);
+  const auto top =
+      static_cast<float>(scheme.asymmetric ? (1 << scheme.bits) - 1 : (1 << (scheme.bits - 1)) - 1);
   const float bottom = scheme.asymmetric ? 0 : -top - 1;
   Codes result;
   for (size_t begin = 0; begin < weights.size(); begin += scheme.group) {
@@ -73,11 +77,13 @@ Codes minmax(const Floats& weights, Scheme scheme, const std::string& scale_type
     }
     const float exact = (scheme.asymmetric ? high - low : std::max(high, -low)) / top;
     const float scale = from_bytes(to_bytes({std::abs(exact)}, scale_type), scale_type)[0];
-    const float zero = scheme.asymmetric && scale != 0 ? std::clamp(std::round(-low / scale), 0.0F, top) : 0;
+    const float zero =
+        scheme.asymmetric && scale != 0 ? std::clamp(std::round(-low / scale), 0.0F, top) : 0;
     result.scales.push_back(scale);
     result.zeros.push_back(static_cast<int>(zero));
     for (size_t index = begin; index < end; ++index) {
-      const float code = scale == 0 ? 0 : std::clamp(std::round(weights[index] / scale) + zero, bottom, top);
+      const float code =
+          scale == 0 ? 0 : std::clamp(std::round(weights[index] / scale) + zero, bottom, top);
       result.codes.push_back(static_cast<int>(code));
     }
   }
@@ -135,7 +141,8 @@ Floats noise(size_t count, uint64_t seed, int freedom) {
     double sum = 0;
     for (int draw = 0; draw < 3; ++draw) {
       const uint64_t bits = random();
-      for (int part = 0; part < 4; ++part) sum += static_cast<double>(bits >> 16 * part & 0xFFFF) / 0xFFFF - 0.5;
+      for (int part = 0; part < 4; ++part)
+        sum += static_cast<double>(bits >> 16 * part & 0xFFFF) / 0xFFFF - 0.5;
     }
     return sum;
   };
@@ -154,7 +161,8 @@ Floats noise(size_t count, uint64_t seed, int freedom) {
 Floats pruned(Floats weights) {
   for (size_t begin = 0; begin + 4 <= weights.size(); begin += 4) {
     std::array<size_t, 4> order = {begin, begin + 1, begin + 2, begin + 3};
-    std::ranges::sort(order, {}, [&](size_t index) { return std::pair(std::abs(weights[index]), index); });
+    std::ranges::sort(order, {},
+                      [&](size_t index) { return std::pair(std::abs(weights[index]), index); });
     weights[order[0]] = weights[order[1]] = 0;
   }
   return weights;

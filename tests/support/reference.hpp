@@ -36,7 +36,8 @@ Floats from_bytes(const std::string& bytes, const std::string& type);
 
 double squared_error(const Floats& a, const Floats& b, size_t begin = 0, size_t end = SIZE_MAX);
 
-// The same on every platform, unlike the standard distributions. `freedom` above 0 gives Student's t.
+// The same on every platform, unlike the standard distributions. `freedom` above 0 gives Student's
+// t.
 Floats noise(size_t count, uint64_t seed, int freedom = 0);
 // Zeroes the two smallest of every four.
 Floats pruned(Floats weights);

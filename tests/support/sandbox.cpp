@@ -15,12 +15,14 @@ Sandbox::~Sandbox() {
   fs::remove_all(root_, ignored);
 }
 
-Result convert(const std::string& model, const std::string& output, const Words& flags, const Launch& launch) {
+Result convert(const std::string& model, const std::string& output, const Words& flags,
+               const Launch& launch) {
   return run(Words{"--model", model, "--output", output} + flags, launch);
 }
 
 Words flags_of(Scheme scheme) {
-  return {"--dtype", "int" + std::to_string(scheme.bits), "--scheme", scheme.asymmetric ? "asymmetric" : "symmetric",
+  return {"--dtype",      "int" + std::to_string(scheme.bits),
+          "--scheme",     scheme.asymmetric ? "asymmetric" : "symmetric",
           "--group-size", std::to_string(scheme.group)};
 }
 
@@ -29,7 +31,8 @@ testing::AssertionResult succeeded(const Result& result) { return refused(result
 testing::AssertionResult refused(const Result& result, const Words& words, int status) {
   const auto is_said = [&](const std::string& word) { return occurrences(result.err, word) > 0; };
   return testing::AssertionResult(result.status == status && std::ranges::all_of(words, is_said))
-         << "status " << result.status << ", wanted " << status << " and " << testing::PrintToString(words) << '\n'
+         << "status " << result.status << ", wanted " << status << " and "
+         << testing::PrintToString(words) << '\n'
          << result.err << result.out.substr(0, 2000);
 }
 
@@ -43,6 +46,8 @@ std::string fault(const std::string& call, int turn, int code) {
   return call + ':' + std::to_string(turn) + ':' + std::to_string(code);
 }
 
-size_t rounds(size_t quick, size_t full) { return std::getenv("TBQ_FULL_CAMPAIGNS") != nullptr ? full : quick; }
+size_t rounds(size_t quick, size_t full) {
+  return std::getenv("TBQ_FULL_CAMPAIGNS") != nullptr ? full : quick;
+}
 
 }  // namespace test

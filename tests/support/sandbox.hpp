@@ -24,7 +24,8 @@ class Sandbox : public testing::Test {
   fs::path root_;
 };
 
-Result convert(const std::string& model, const std::string& output, const Words& flags = {}, const Launch& launch = {});
+Result convert(const std::string& model, const std::string& output, const Words& flags = {},
+               const Launch& launch = {});
 Words flags_of(Scheme scheme);
 
 testing::AssertionResult succeeded(const Result& result);

@@ -20,8 +20,10 @@ struct Blob {
   std::string header() const;
 };
 
-Blob dense(const std::string& name, const std::vector<uint64_t>& shape, const Floats& weights, const std::string& type = "fp32");
-Blob random_matrix(const std::string& name, uint64_t rows, uint64_t columns, uint64_t seed = 1, const std::string& type = "fp32");
+Blob dense(const std::string& name, const std::vector<uint64_t>& shape, const Floats& weights,
+           const std::string& type = "fp32");
+Blob random_matrix(const std::string& name, uint64_t rows, uint64_t columns, uint64_t seed = 1,
+                   const std::string& type = "fp32");
 Blob sparse_matrix(const std::string& name, uint64_t rows, uint64_t columns, uint64_t seed = 1);
 
 struct TbmFile {

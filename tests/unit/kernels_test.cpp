@@ -14,7 +14,8 @@ TEST(Kernels, MinMaxEqualsTheFormulaOnEveryTarget) {
     for (const auto& [weights, scheme] : cases) {
       const Codes expected = minmax(weights, scheme);
       const KernelOutput output = run_kernel(weights, scheme, tbq::Method::MinMax);
-      ASSERT_EQ(output.codes, expected) << "group " << scheme.group << ", first weight " << weights[0];
+      ASSERT_EQ(output.codes, expected)
+          << "group " << scheme.group << ", first weight " << weights[0];
       ASSERT_EQ(output.packed, packed(expected.codes, scheme.bits));
       ASSERT_EQ(to_bytes(output.codes.scales, "fp32"), to_bytes(expected.scales, "fp32"));
     }
@@ -30,7 +31,8 @@ TEST(Kernels, WideGroupStepsEqualTheFormula) {
       std::vector<uint8_t> codes(weights.size());
       std::vector<uint8_t> bytes((codes.size() * codebook.bits + 7) / 8);
       tbq::encode(weights, grid, codebook, codes.data());
-      tbq::pack(codes, codebook.bits, static_cast<tbq::Signedness>(!scheme.asymmetric), bytes.data());
+      tbq::pack(codes, codebook.bits, static_cast<tbq::Signedness>(!scheme.asymmetric),
+                bytes.data());
       const Codes expected = minmax(weights, {scheme.bits, scheme.asymmetric, weights.size()});
       ASSERT_EQ(std::string(bytes.begin(), bytes.end()), packed(expected.codes, scheme.bits));
     }
@@ -44,7 +46,10 @@ TEST(Kernels, ABadWeightIsFoundWhereverItLies) {
         Floats weights(2300, 0.5F);
         weights[place] = bad;
         const Scheme scheme = {4, place % 2 == 0, place % 3 == 0 ? 3U : 100U};
-        ASSERT_FALSE(run_kernel(weights, scheme, place % 5 == 0 ? tbq::Method::Mse : tbq::Method::MinMax).accepted) << bad << " at " << place;
+        ASSERT_FALSE(
+            run_kernel(weights, scheme, place % 5 == 0 ? tbq::Method::Mse : tbq::Method::MinMax)
+                .accepted)
+            << bad << " at " << place;
       }
     }
   });
@@ -52,16 +57,21 @@ TEST(Kernels, ABadWeightIsFoundWhereverItLies) {
 
 TEST(Kernels, EveryHalfWidensToItsValue) {
   std::string halves = " ";  // Unaligned.
-  for (unsigned bits = 0; bits < 0x10000; ++bits) halves += {static_cast<char>(bits), static_cast<char>(bits >> 8)};
+  for (unsigned bits = 0; bits < 0x10000; ++bits)
+    halves += {static_cast<char>(bits), static_cast<char>(bits >> 8)};
   on_every_target([&](int64_t) {
-    for (const auto& [type, name] : {std::pair(tbq::FloatType::F16, "fp16"), {tbq::FloatType::BF16, "bf16"}}) {
+    for (const auto& [type, name] :
+         {std::pair(tbq::FloatType::F16, "fp16"), {tbq::FloatType::BF16, "bf16"}}) {
       const Floats expected = from_bytes(halves.substr(1), name);
       Floats widened(expected.size());
       for (size_t first = 0, count = 1; first < widened.size(); first += count, ++count) {
-        tbq::widen(type, tbq::bytes_of(halves).subspan(1 + 2 * first), std::span(widened).subspan(first, std::min(count, widened.size() - first)));
+        tbq::widen(type, tbq::bytes_of(halves).subspan(1 + 2 * first),
+                   std::span(widened).subspan(first, std::min(count, widened.size() - first)));
       }
       for (size_t bits = 0; bits < expected.size(); ++bits) {
-        ASSERT_TRUE(std::isnan(expected[bits]) ? std::isnan(widened[bits]) : widened[bits] == expected[bits]) << name << ' ' << bits;
+        ASSERT_TRUE(std::isnan(expected[bits]) ? std::isnan(widened[bits])
+                                               : widened[bits] == expected[bits])
+            << name << ' ' << bits;
         ASSERT_EQ(std::signbit(widened[bits]), bits >= 0x8000);
       }
     }
@@ -69,7 +79,8 @@ TEST(Kernels, EveryHalfWidensToItsValue) {
 }
 
 TEST(Kernels, DoublesRoundToNearestAndOverflowToInfinity) {
-  const std::vector<double> doubles = {0.1, -1e-42, 1e300, -1e300, 1e-300, 1 + 0x1p-24, 1 + 0x3p-24, 5, 6};
+  const std::vector<double> doubles = {0.1,         -1e-42,      1e300, -1e300, 1e-300,
+                                       1 + 0x1p-24, 1 + 0x3p-24, 5,     6};
   on_every_target([&](int64_t) {
     Floats widened(doubles.size());
     tbq::widen(tbq::FloatType::F64, tbq::bytes_of(std::span(doubles)), widened);
@@ -78,10 +89,13 @@ TEST(Kernels, DoublesRoundToNearestAndOverflowToInfinity) {
 }
 
 TEST(Kernels, ScalesRoundToSixteenBitsLikeTheReference) {
-  for (const auto& [type, name] : {std::pair(tbq::FloatType::F16, "fp16"), {tbq::FloatType::BF16, "bf16"}}) {
+  for (const auto& [type, name] :
+       {std::pair(tbq::FloatType::F16, "fp16"), {tbq::FloatType::BF16, "bf16"}}) {
     for (uint32_t bits = 0x32000000; bits < 0x477F0000; bits += 0x800 * 37) {
       const auto value = std::bit_cast<float>(bits);
-      ASSERT_EQ(tbq::half_bits(type, tbq::round_to(type, value)), tbq::load<uint16_t>(to_bytes({value}, name).data())) << value;
+      ASSERT_EQ(tbq::half_bits(type, tbq::round_to(type, value)),
+                tbq::load<uint16_t>(to_bytes({value}, name).data()))
+          << value;
     }
   }
 }

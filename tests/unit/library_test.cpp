@@ -12,10 +12,13 @@ TEST_F(Library, ConvertsLikeTheCommandAndReportsProgress) {
   tbquant::Options options;
   options.dtype = "int8";
   options.rules = {"lm_head=keep"};
-  options.on_progress = [&](const tbquant::Progress& progress) { done.push_back(progress.done_bytes); };
+  options.on_progress = [&](const tbquant::Progress& progress) {
+    done.push_back(progress.done_bytes);
+  };
   const tbquant::Summary summary = tbquant::convert("in.tbm", "library.tbm", options);
 
-  ASSERT_TRUE(succeeded(convert("in.tbm", "command.tbm", {"--dtype", "int8", "--rule", "lm_head=keep"})));
+  ASSERT_TRUE(
+      succeeded(convert("in.tbm", "command.tbm", {"--dtype", "int8", "--rule", "lm_head=keep"})));
   EXPECT_TRUE(read_file("library.tbm") == read_file("command.tbm"));
   EXPECT_EQ(summary.quantized_tensors, 4U);
   EXPECT_EQ(summary.output_bytes, fs::file_size("library.tbm"));
@@ -28,9 +31,14 @@ TEST_F(Library, FailuresAndCancellationLeaveNothing) {
   small_llama(256).write("in.tbm");
   EXPECT_THROW(tbquant::convert("absent.tbm", "out.tbm"), tbquant::Error);
   EXPECT_THROW(tbquant::convert("in.tbm", "out.tbm", {.dtype = "int3"}), tbquant::Error);
-  EXPECT_THROW(tbquant::convert("in.tbm", "out.tbm", {.on_progress = [](const auto&) { throw std::range_error("mine"); }}), std::range_error);
+  EXPECT_THROW(
+      tbquant::convert("in.tbm", "out.tbm",
+                       {.on_progress = [](const auto&) { throw std::range_error("mine"); }}),
+      std::range_error);
   std::stop_source stop;
-  EXPECT_THROW(tbquant::convert("in.tbm", "out.tbm", {.on_progress = [&](const auto&) { stop.request_stop(); }, .stop_token = stop.get_token()}),
+  EXPECT_THROW(tbquant::convert("in.tbm", "out.tbm",
+                                {.on_progress = [&](const auto&) { stop.request_stop(); },
+                                 .stop_token = stop.get_token()}),
                tbquant::Cancelled);
   EXPECT_FALSE(fs::exists("out.tbm"));
   EXPECT_EQ(count_temporaries("."), 0U);

@@ -41,7 +41,9 @@ TEST_F(Resources, TheDefaultFollowsAffinity) {
   ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
   const Result result = convert("in.tbm", "out.tbm", {"--log-level", "debug"});
   sched_setaffinity(0, sizeof all, &all);
-  EXPECT_THAT(result.err, AllOf(HasSubstr("1 thread in"), HasSubstr("reading"), HasSubstr("quantizing"), HasSubstr("writing"), HasSubstr("waiting")));
+  EXPECT_THAT(result.err,
+              AllOf(HasSubstr("1 thread in"), HasSubstr("reading"), HasSubstr("quantizing"),
+                    HasSubstr("writing"), HasSubstr("waiting")));
 }
 
 }  // namespace

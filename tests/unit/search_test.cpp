@@ -14,9 +14,12 @@ TEST(Search, MeetsItsErrorTargets) {
       const Floats weights = sparse ? pruned(full) : full;
       for (const bool asymmetric : {false, true}) {
         const Scheme scheme = {4, asymmetric, 128};
-        const double share = squared_error(weights, run_kernel(weights, scheme, tbq::Method::Mse).codes.decoded(128)) /
-                             squared_error(weights, minmax(weights, scheme).decoded(128));
-        std::cout << "freedom " << freedom << (sparse ? ", 2:4" : ", dense") << (asymmetric ? ", asymmetric: " : ", symmetric: ") << share << '\n';
+        const double share =
+            squared_error(weights,
+                          run_kernel(weights, scheme, tbq::Method::Mse).codes.decoded(128)) /
+            squared_error(weights, minmax(weights, scheme).decoded(128));
+        std::cout << "freedom " << freedom << (sparse ? ", 2:4" : ", dense")
+                  << (asymmetric ? ", asymmetric: " : ", symmetric: ") << share << '\n';
         EXPECT_LE(share, asymmetric ? 0.93 : 0.70);
       }
     }
@@ -34,21 +37,29 @@ TEST(Search, ComesCloseToAnExhaustiveSearchOnTheHeaviestTails) {
     for (int hundredths = -1200; hundredths <= 1200; hundredths += 7) {
       const double scale = peak * 100 / hundredths;
       double error = 0;
-      for (const double weight : group) error += std::pow(weight - scale * std::clamp(std::round(weight / scale), -8.0, 7.0), 2);
+      for (const double weight : group)
+        error += std::pow(weight - scale * std::clamp(std::round(weight / scale), -8.0, 7.0), 2);
       best = std::min(best, error);
     }
     best_total += best;
   }
-  EXPECT_LT(squared_error(weights, run_kernel(weights, {}, tbq::Method::Mse).codes.decoded(128)), 1.005 * best_total);
+  EXPECT_LT(squared_error(weights, run_kernel(weights, {}, tbq::Method::Mse).codes.decoded(128)),
+            1.005 * best_total);
 }
 
 TEST(Search, GainsAtEveryMagnitudeAndWidth) {
   for (const float factor : {1e-32F, 1.0F, 1e37F}) {
     Floats weights = noise(16384, 4);
     for (float& weight : weights) weight *= factor;
-    for (const Scheme scheme : {Scheme{4, false, 32}, {4, true, 4096}, {4, false, 16384}, {8, false, 128}, {8, true, 64}}) {
-      EXPECT_LT(squared_error(weights, run_kernel(weights, scheme, tbq::Method::Mse).codes.decoded(scheme.group)),
-                0.95 * squared_error(weights, minmax(weights, scheme).decoded(scheme.group)))
+    for (const Scheme scheme : {Scheme{4, false, 32},
+                                {4, true, 4096},
+                                {4, false, 16384},
+                                {8, false, 128},
+                                {8, true, 64}}) {
+      EXPECT_LT(
+          squared_error(weights,
+                        run_kernel(weights, scheme, tbq::Method::Mse).codes.decoded(scheme.group)),
+          0.95 * squared_error(weights, minmax(weights, scheme).decoded(scheme.group)))
           << factor << ' ' << scheme.bits << ' ' << scheme.group;
     }
   }
@@ -56,13 +67,16 @@ TEST(Search, GainsAtEveryMagnitudeAndWidth) {
 
 TEST(Search, NoGroupIsWorseThanMinMaxAndZerosStay) {
   for (const auto& [weights, scheme] : awkward_cases(1500)) {
-    const Floats searched = run_kernel(weights, scheme, tbq::Method::Mse).codes.decoded(scheme.group);
+    const Floats searched =
+        run_kernel(weights, scheme, tbq::Method::Mse).codes.decoded(scheme.group);
     const Floats plain = minmax(weights, scheme).decoded(scheme.group);
     for (size_t begin = 0; begin < weights.size(); begin += scheme.group) {
-      ASSERT_LE(squared_error(weights, searched, begin, begin + scheme.group), squared_error(weights, plain, begin, begin + scheme.group))
+      ASSERT_LE(squared_error(weights, searched, begin, begin + scheme.group),
+                squared_error(weights, plain, begin, begin + scheme.group))
           << "group " << scheme.group << ", weight " << weights[begin];
     }
-    for (size_t index = 0; index < weights.size(); ++index) ASSERT_TRUE(weights[index] != 0 || searched[index] == 0);
+    for (size_t index = 0; index < weights.size(); ++index)
+      ASSERT_TRUE(weights[index] != 0 || searched[index] == 0);
   }
 }
 
@@ -71,7 +85,8 @@ TEST(Search, GivesTheSameBytesOnEveryTarget) {
   std::vector<Codes> first;
   on_every_target([&](int64_t) {
     for (size_t index = 0; index < cases.size(); ++index) {
-      const Codes codes = run_kernel(cases[index].weights, cases[index].scheme, tbq::Method::Mse).codes;
+      const Codes codes =
+          run_kernel(cases[index].weights, cases[index].scheme, tbq::Method::Mse).codes;
       if (first.size() == index) first.push_back(codes);
       ASSERT_EQ(codes, first[index]) << "case " << index;
     }

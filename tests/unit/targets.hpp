@@ -28,12 +28,14 @@ struct KernelOutput {
 // The kernel's result in the reference's terms.
 inline KernelOutput run_kernel(const Floats& weights, Scheme scheme, tbq::Method method) {
   const tbq::Codebook codebook = {static_cast<unsigned>(scheme.bits), scheme.asymmetric};
-  const auto stored_as = scheme.asymmetric ? tbq::Signedness::Unsigned : tbq::Signedness::TwosComplement;
+  const auto stored_as =
+      scheme.asymmetric ? tbq::Signedness::Unsigned : tbq::Signedness::TwosComplement;
   std::vector<tbq::Grid> grids((weights.size() + scheme.group - 1) / scheme.group);
   std::vector<uint8_t> bytes((weights.size() * codebook.bits + 7) / 8);
   std::vector<uint8_t> codes(weights.size());
   KernelOutput output;
-  output.accepted = tbq::quantize(weights, scheme.group, codebook, method, {grids.data(), bytes.data(), stored_as, codes.data()});
+  output.accepted = tbq::quantize(weights, scheme.group, codebook, method,
+                                  {grids.data(), bytes.data(), stored_as, codes.data()});
   if (!output.accepted) return output;
   output.packed.assign(bytes.begin(), bytes.end());
   tbq::unpack(bytes.data(), codebook.bits, stored_as, codes);

@@ -18,10 +18,11 @@ bool is_pickled_model(const fs::path& path) {
 
 // Weights in any format, with their shard indexes and a trainer's state.
 bool is_weights(const fs::path& path) {
-  constexpr std::array kEndings = {".safetensors", ".bin",  ".pt",      ".pth",    ".ckpt", ".h5",
-                                   ".keras",       ".onnx", ".onnx_data", ".onnx.data", ".msgpack", ".tflite", ".ot",
-                                   ".gguf",        ".ggml", ".mlmodel", ".npz",    ".nemo", ".pb", ".distcp",
-                                   ".tbm",         ".tb",   ".index.json"};
+  constexpr std::array kEndings = {
+      ".safetensors", ".bin",    ".pt",        ".pth",       ".ckpt",      ".h5",
+      ".keras",       ".onnx",   ".onnx_data", ".onnx.data", ".msgpack",   ".tflite",
+      ".ot",          ".gguf",   ".ggml",      ".mlmodel",   ".npz",       ".nemo",
+      ".pb",          ".distcp", ".tbm",       ".tb",        ".index.json"};
   const std::string name = lower_case(path.filename().native());
   return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
 }
@@ -29,7 +30,8 @@ bool is_weights(const fs::path& path) {
 // Leaves out broken links, links to folders, and devices.
 std::optional<SourceFile> regular_file(const fs::path& path, const fs::path& name) {
   std::error_code error;
-  if (!fs::is_regular_file(path, error) && (!error || error == std::errc::too_many_symbolic_link_levels)) {
+  if (!fs::is_regular_file(path, error) &&
+      (!error || error == std::errc::too_many_symbolic_link_levels)) {
     return std::nullopt;
   }
   const std::optional<Stamp> stamp = stamp_of(path);
@@ -49,7 +51,8 @@ void add_side_folder(const fs::path& folder, std::vector<SourceFile>& side_files
     pending.pop_back();
     for (const fs::directory_entry& entry : list_folder(folder.parent_path() / name)) {
       const fs::path& path = entry.path();
-      if (is_weights(path) || is_temporary_name(path) || path.filename() == kRecordFolderName) return;
+      if (is_weights(path) || is_temporary_name(path) || path.filename() == kRecordFolderName)
+        return;
       if (is_real_folder(entry)) {
         if (!is_hidden(path)) pending.push_back(name / path.filename());
       } else if (auto file = regular_file(path, name / path.filename())) {

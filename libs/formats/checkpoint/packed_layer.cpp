@@ -20,7 +20,8 @@ constexpr const char* kZeroPoint = "_zero_point";
 using Shape = std::array<uint64_t, 2>;
 using ByName = std::map<std::string_view, const Tensor*>;
 
-[[noreturn]] void fail_layer(const Model& model, const std::string& name, std::string_view problem) {
+[[noreturn]] void fail_layer(const Model& model, const std::string& name,
+                             std::string_view problem) {
   fail(model.path, fmt::format("quantized tensor {} {}", in_quotes(name), problem),
        "only intact 4- and 8-bit pack-quantized layers can be read");
 }
@@ -68,7 +69,8 @@ Tensor join_layer(const Model& model, const ByName& arrays, const std::string& n
 
 }  // namespace
 
-Encoding packed_encoding(unsigned bits, bool asymmetric, FloatType scale_type, uint64_t group_size) {
+Encoding packed_encoding(unsigned bits, bool asymmetric, FloatType scale_type,
+                         uint64_t group_size) {
   // One of vLLM's kernels reads scales as unsigned.
   return {{bits, asymmetric, scale_type, /*positive_scales=*/true}, group_size, Packing::Rows};
 }
@@ -90,9 +92,13 @@ std::vector<SafetensorsArray> arrays_of(PlacedTensor& placed) {
   std::vector<SafetensorsArray> arrays = {
       {tensor.name + kShape, "I64", {2}, &tensor.header},
       {tensor.name + kPacked, "I32", {rows, ceil_div(columns, per_word)}, &tensor.values},
-      {tensor.name + kScale, safetensors_dtype(encoding->codebook.scale_type), {rows, groups}, &tensor.scales}};
+      {tensor.name + kScale,
+       safetensors_dtype(encoding->codebook.scale_type),
+       {rows, groups},
+       &tensor.scales}};
   if (encoding->codebook.asymmetric) {
-    arrays.push_back({tensor.name + kZeroPoint, "I32", {ceil_div(rows, per_word), groups}, &tensor.zero_points});
+    arrays.push_back(
+        {tensor.name + kZeroPoint, "I32", {ceil_div(rows, per_word), groups}, &tensor.zero_points});
   }
   return arrays;
 }
@@ -102,7 +108,9 @@ bool is_packed_array(std::string_view name) { return name.ends_with(".weight_pac
 void join_packed_layers(Model& model) {
   ByName arrays;
   std::set<std::string> companions;
-  const auto layer_name = [](const std::string& packed) { return packed.substr(0, packed.rfind('_')); };
+  const auto layer_name = [](const std::string& packed) {
+    return packed.substr(0, packed.rfind('_'));
+  };
   for (const Tensor& tensor : model.tensors) {
     arrays[tensor.name] = &tensor;
     if (!is_packed_array(tensor.name)) continue;

@@ -17,7 +17,8 @@ class Patterns {
  public:
   void add(const std::string& tensor_name) {
     // The base model's prefix is there or not, depending on the class that saves or loads.
-    static const RE2 kParts(R"((?s)(?:(?:model|bert|roberta)\.)?(?:(.*?\.)(\d{1,9})\.)?(.*)\.weight)");
+    static const RE2 kParts(
+        R"((?s)(?:(?:model|bert|roberta)\.)?(?:(.*?\.)(\d{1,9})\.)?(.*)\.weight)");
     std::string before;
     std::string layer;
     std::string after;
@@ -30,7 +31,8 @@ class Patterns {
     for (const auto& [around, layers] : layers_) {
       std::vector<std::string> numbers;
       for (const auto& [digits, layer] : layers) numbers.push_back(layer);
-      const std::string middle = around.first.empty() ? "" : fmt::format(R"(({})\.)", fmt::join(numbers, "|"));
+      const std::string middle =
+          around.first.empty() ? "" : fmt::format(R"(({})\.)", fmt::join(numbers, "|"));
       patterns.push_back(fmt::format(R"(re:(.*\.)?{}{}{}$)", RE2::QuoteMeta(around.first), middle,
                                      RE2::QuoteMeta(around.second)));
     }

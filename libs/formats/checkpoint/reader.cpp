@@ -38,7 +38,8 @@ Checkpoint::Checkpoint(const fs::path& folder, const std::string& named_file) {
   const FolderSurvey survey = survey_folder(folder);
   const Shards shards = choose_shards(folder, survey, named_file);
   if (!survey.config) {
-    fail(folder, fmt::format("{} is missing", kConfigName), "put the model's own beside its weights");
+    fail(folder, fmt::format("{} is missing", kConfigName),
+         "put the model's own beside its weights");
   }
   model_.path = folder;
   model_.format = Format::Checkpoint;

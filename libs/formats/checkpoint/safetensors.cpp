@@ -56,16 +56,19 @@ void require_tiling(const InputFile& file, const std::vector<Tensor>& tensors, u
   uint64_t end = 0;
   for (const Tensor& tensor : tensors) {
     if (tensor.values.offset != end) {
-      fail_damaged(file.path(), fmt::format("tensor {} {} the one before it", in_quotes(tensor.name),
-                                            tensor.values.offset < end ? "overlaps" : "leaves a hole after"));
+      fail_damaged(file.path(),
+                   fmt::format("tensor {} {} the one before it", in_quotes(tensor.name),
+                               tensor.values.offset < end ? "overlaps" : "leaves a hole after"));
     }
     end = tensor.values.end();
     if (end > data_size) {
-      fail_damaged(file.path(), "truncated: the file is cut off in tensor " + in_quotes(tensor.name));
+      fail_damaged(file.path(),
+                   "truncated: the file is cut off in tensor " + in_quotes(tensor.name));
     }
   }
   if (end < data_size) {
-    fail_damaged(file.path(), fmt::format("a hole of {} trailing bytes belongs to no tensor", data_size - end));
+    fail_damaged(file.path(),
+                 fmt::format("a hole of {} trailing bytes belongs to no tensor", data_size - end));
   }
 }
 
@@ -73,19 +76,23 @@ void require_tiling(const InputFile& file, const std::vector<Tensor>& tensors, u
 
 SafetensorsFile read_safetensors(const InputFile& file, uint32_t file_index) {
   read_signature(file);
-  if (file.size() < kLengthBytes) fail_damaged(file.path(), "truncated: it is cut off in its header");
+  if (file.size() < kLengthBytes)
+    fail_damaged(file.path(), "truncated: it is cut off in its header");
   const auto length = load<uint64_t>(file.read_text(0, kLengthBytes).data());
-  if (length >> 32 != 0) fail_damaged(file.path(), "not a safetensors file: its header is past every limit");
+  if (length >> 32 != 0)
+    fail_damaged(file.path(), "not a safetensors file: its header is past every limit");
   require_index_size(file.path(), "the header", length);
   const uint64_t data_offset = kLengthBytes + length;
-  if (data_offset > file.size()) fail_damaged(file.path(), "truncated: it is cut off in its header");
+  if (data_offset > file.size())
+    fail_damaged(file.path(), "truncated: it is cut off in its header");
 
   SafetensorsFile result;
   const Json header = read_object(file, kLengthBytes, length, "the header");
   for (const auto& [name, value] : header.items()) {
     if (name != kMetadataKey) {
       result.tensors.push_back(read_tensor(Entry(value, file.path(), name), name));
-    } else if (value.is_object() && std::all_of(value.begin(), value.end(), std::mem_fn(&Json::is_string))) {
+    } else if (value.is_object() &&
+               std::all_of(value.begin(), value.end(), std::mem_fn(&Json::is_string))) {
       result.metadata = value;
     } else if (!value.is_null()) {
       fail_damaged(file.path(), "the header's metadata holds more than strings");

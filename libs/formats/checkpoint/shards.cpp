@@ -25,10 +25,12 @@ Shards read_shard_index(const fs::path& path, const FolderSurvey& survey) {
   shards.indexed = true;
   std::set<std::string> names;
   for (const auto& [tensor, value] : index["weight_map"].items()) {
-    const fs::path name = fs::path(value.is_string() ? value.get<std::string>() : "").lexically_normal();
+    const fs::path name =
+        fs::path(value.is_string() ? value.get<std::string>() : "").lexically_normal();
     if (name.has_parent_path() || name.extension() != ".safetensors") {
-      fail(path, fmt::format("the shard name {} leads outside the folder or to no safetensors file",
-                             in_quotes(name.native())),
+      fail(path,
+           fmt::format("the shard name {} leads outside the folder or to no safetensors file",
+                       in_quotes(name.native())),
            "shards must lie directly in the checkpoint's folder");
     }
     names.insert(shards.file_of_tensor[tensor] = name);
@@ -66,13 +68,15 @@ Shards choose_shards(const fs::path& folder, const FolderSurvey& survey,
   }
   if (name.empty() && survey.safetensors.empty()) {
     if (survey.has_pickled_weights) {
-      fail(folder, "the weights are only there as a pickle (pytorch_model.bin), which is unsafe to read",
+      fail(folder,
+           "the weights are only there as a pickle (pytorch_model.bin), which is unsafe to read",
            "save them as safetensors with save_pretrained()");
     }
     fail(folder, fmt::format("no checkpoint here: {} is missing", kWeightsName),
          "name a checkpoint's folder, or use 'tb-quant batch' for a folder of models");
   }
-  if (is_numbered_shard(name.empty() ? survey.safetensors.front().name : name) && !survey.shard_index) {
+  if (is_numbered_shard(name.empty() ? survey.safetensors.front().name : name) &&
+      !survey.shard_index) {
     fail(folder, fmt::format("there are shards, but {} is missing", kShardIndexName),
          "download or copy it into this folder");
   }

@@ -60,13 +60,15 @@ void Checkpoint::place_shard(Layout& layout, uint32_t shard, const Json& record,
     if (!key.starts_with(kRecordKey)) metadata.emplace(key, value);
   }
   // A side file's name need not be UTF-8.
-  if (shard == 0) metadata[kRecordKey] = record.dump(-1, ' ', false, Json::error_handler_t::replace);
+  if (shard == 0)
+    metadata[kRecordKey] = record.dump(-1, ' ', false, Json::error_handler_t::replace);
 
   PlacedFile& file = layout.files[shard];
   file.text = begin_safetensors_header(metadata);
   std::vector<SafetensorsArray> arrays;
   const auto in_shard = std::ranges::equal_range(
-      layout.tensors, shard, {}, [](const PlacedTensor& placed) { return placed.tensor.values.file; });
+      layout.tensors, shard, {},
+      [](const PlacedTensor& placed) { return placed.tensor.values.file; });
   for (PlacedTensor& placed : in_shard) {
     if (layout.has_checksums) {
       file.text += ',';

@@ -29,7 +29,8 @@ BlobHeader read_header(const InputFile& file, uint64_t offset) {
            "give the model.tbm that tb-prune writes beside it, or merge the blobs into one");
     }
   }
-  fail(file.path(), "truncated, or a lone .tb blob: it has the magic number but no index at its end",
+  fail(file.path(),
+       "truncated, or a lone .tb blob: it has the magic number but no index at its end",
        "copy, download or export the whole .tbm again");
 }
 
@@ -104,7 +105,8 @@ Tensor read_tensor(const InputFile& file, const Entry& entry, uint64_t index_off
   tensor.scales.offset = tensor.values.end();
   tensor.zero_points.offset = tensor.scales.end();
   const uint64_t weights_end = tensor.zero_points.end();
-  tensor.masks = {0, header.num_mask_bytes == 0 ? weights_end : add_sizes(offset, header.masks_offset),
+  tensor.masks = {0,
+                  header.num_mask_bytes == 0 ? weights_end : add_sizes(offset, header.masks_offset),
                   header.num_mask_bytes};
   require_agreement(tensor, entry);
   if (std::max(weights_end, tensor.masks.end()) > index_offset) {
@@ -119,7 +121,8 @@ Tensor read_tensor(const InputFile& file, const Entry& entry, uint64_t index_off
 void require_no_overlap(const Model& model) {
   std::vector<const Tensor*> by_offset;
   for (const Tensor& tensor : model.tensors) by_offset.push_back(&tensor);
-  std::ranges::stable_sort(by_offset, {}, [](const Tensor* tensor) { return tensor->header.offset; });
+  std::ranges::stable_sort(by_offset, {},
+                           [](const Tensor* tensor) { return tensor->header.offset; });
   const auto clash = std::ranges::adjacent_find(by_offset, [](const Tensor* a, const Tensor* b) {
     return a->masks.end() > b->header.offset;
   });
@@ -133,7 +136,8 @@ void require_no_overlap(const Model& model) {
 Tbm::Tbm(const InputFile& file) {
   const fs::path& path = file.path();
   const uint64_t index_offset = find_index(file);
-  index_ = read_object(file, index_offset, file.size() - sizeof(uint32_t) - index_offset, "the index");
+  index_ =
+      read_object(file, index_offset, file.size() - sizeof(uint32_t) - index_offset, "the index");
   const Json& entries = index_["tensors"];
   if (!entries.is_array()) fail_damaged(path, "the index has no list of \"tensors\"");
 

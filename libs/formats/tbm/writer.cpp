@@ -24,10 +24,9 @@ uint64_t place_blob(PlacedTensor& placed, uint64_t previous_end) {
   tensor.zero_points.offset = tensor.scales.end();
   tensor.masks.offset = tensor.zero_points.end();
   placed.header.resize(sizeof(BlobHeader));
-  store(placed.header.data(),
-        BlobHeader{kBlobMagic, kBlobVersion, tensor.nm_n, tensor.nm_m, tensor.count,
-                   tensor.masks.size, kBlobHeaderSize, tensor.masks.offset - start,
-                   precision_of(tensor)});
+  store(placed.header.data(), BlobHeader{kBlobMagic, kBlobVersion, tensor.nm_n, tensor.nm_m,
+                                         tensor.count, tensor.masks.size, kBlobHeaderSize,
+                                         tensor.masks.offset - start, precision_of(tensor)});
   return tensor.masks.end();
 }
 

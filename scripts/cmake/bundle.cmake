@@ -1,0 +1,19 @@
+# Runs at install time: copies every library that `binary` needs, except the C library, and the
+# copyright notices that Debian keeps for them.
+file(
+  GET_RUNTIME_DEPENDENCIES
+  EXECUTABLES ${binary}
+  RESOLVED_DEPENDENCIES_VAR libraries
+  PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread)\\.so")
+foreach(library ${libraries})
+  get_filename_component(name ${library} NAME)
+  get_filename_component(real ${library} REALPATH)
+  file(INSTALL ${real} DESTINATION ${CMAKE_INSTALL_PREFIX}/${library_dir} RENAME ${name} TYPE FILE)
+  get_filename_component(real_name ${real} NAME)
+  execute_process(COMMAND dpkg-query --search "*/${real_name}" OUTPUT_VARIABLE owner ERROR_QUIET)
+  string(REGEX MATCH "^[^:]+" package "${owner}")
+  if(EXISTS /usr/share/doc/${package}/copyright)
+    file(INSTALL /usr/share/doc/${package}/copyright
+         DESTINATION ${CMAKE_INSTALL_PREFIX}/${notice_dir} RENAME ${package} TYPE FILE)
+  endif()
+endforeach()

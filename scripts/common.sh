@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# What the other scripts share. They source this first.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$root/build
+export PYTHONDONTWRITEBYTECODE=1
+
+# build_in FOLDER TARGETS [CMAKE_OPTION...]; the build's output goes to standard error.
+build_in() {
+  local folder=$1 targets
+  read -ra targets <<<"$2"
+  shift 2
+  cmake -S "$root" -B "$folder" "$@" >&2
+  cmake --build "$folder" --parallel "$(nproc)" --target "${targets[@]}" >&2
+}
+
+# python_for NAME: makes an environment from scripts/requirements/NAME.txt and prints its folder.
+python_for() {
+  local folder=$build/python-$1 requirements=$root/scripts/requirements/$1.txt
+  if ! cmp -s "$requirements" "$folder/installed.txt"; then
+    "$root/scripts/setup" python || return
+    python3 -m venv --clear "$folder" >&2 || return
+    "$folder/bin/pip" install --quiet --requirement "$requirements" >&2 || return
+    cp "$requirements" "$folder/installed.txt"
+  fi
+  echo "$folder"
+}
+
+# Sets $scratch to a folder that is removed at exit.
+make_scratch() {
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+}
+
+fail() {
+  echo "$(basename "$0"): $*" >&2
+  exit 1
+}

@@ -1,0 +1,58 @@
+#include "exercise.hpp"
+
+#include <unistd.h>
+
+#include <fstream>
+
+#include "engine/convert.hpp"
+#include "engine/verify.hpp"
+
+namespace {
+
+void require(bool holds, const std::string& what) {
+  if (!holds) throw std::logic_error(what);
+}
+
+}  // namespace
+
+const std::filesystem::path& work_folder() {
+  static const std::filesystem::path kFolder = "work-" + std::to_string(::getpid());
+  return kFolder;
+}
+
+void put_file(const std::filesystem::path& path, std::string_view content) {
+  std::filesystem::create_directories(path.parent_path());
+  std::filesystem::remove(path);  // Truncating would make ext4 write it out.
+  std::ofstream(path, std::ios::binary) << content;
+}
+
+void exercise(const std::filesystem::path& model, size_t variant) {
+  std::unique_ptr<tbq::Container> source;
+  try {
+    source = tbq::open_container(model);
+  } catch (const tbq::Error&) {
+    return;
+  }
+  tbq::Observer quiet;
+  tbq::ConversionOptions options = {std::nullopt, false, tbq::Sync::No, {1}};
+  if (source->model().is_quantized()) {
+    tbq::verify(source->model(), nullptr, options.limits, quiet);
+  } else {
+    const std::array<tbq::RecipeRecord, 3> recipes = {
+        {{}, {"int8", "asymmetric", "row", "minmax"}, {"int4", "asymmetric", "1", "mse"}}};
+    options.recipe = tbq::Recipe::parse(recipes[variant % recipes.size()]);
+  }
+  const tbq::Request request = {"model", model, work_folder() / "output"};
+  std::filesystem::remove_all(request.output);
+  const tbq::Outcome outcome = tbq::convert_all({&request, 1}, options, quiet).outcomes[0];
+  if (outcome.status != tbq::Status::Converted) {
+    return require(outcome.message.find("; ") != std::string::npos,
+                   "no way out in: " + outcome.message);
+  }
+  const std::unique_ptr<tbq::Container> output = tbq::open_container(request.output);
+  const tbq::Model* original = options.recipe ? &source->model() : nullptr;
+  for (const tbq::TensorCheck& check :
+       tbq::verify(output->model(), original, options.limits, quiet).tensors) {
+    require(check.problem().empty(), check.problem());
+  }
+}
