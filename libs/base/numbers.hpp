@@ -21,6 +21,7 @@ struct Codebook {
   bool asymmetric = false;
   FloatType scale_type = FloatType::F32;
   bool positive_scales = false;  // Rules out zero too.
+  bool guards_extremes = false;  // The search minds a group's largest and smallest weight more.
 
   unsigned largest_code() const { return (1U << bits) - 1; }
   unsigned middle_code() const { return 1U << (bits - 1); }

@@ -84,6 +84,13 @@ Residuals& Residuals::operator+=(const Residuals& other) {
   return *this;
 }
 
+Residuals& Residuals::operator*=(double factor) {
+  for (PerCandidate<double>* sums : {&ee, &eq, &qq}) {
+    for (double& sum : *sums) sum *= factor;
+  }
+  return *this;
+}
+
 void measure_residuals(std::span<const float> weights, const Candidates& candidates,
                        const Codebook& codebook, Residuals& sums) {
   const auto largest_code = static_cast<float>(codebook.largest_code());

@@ -17,6 +17,7 @@ struct Candidates {
   size_t count = 0;  // 0, 8 or 16
   PerCandidate<float> scale;
   PerCandidate<float> zero;
+  std::array<float, 2> extremes{};  // Of the group that they are for.
 };
 
 // With q = code - zero and e = weight / scale - q: the sums of e*e, e*q and q*q.
@@ -27,6 +28,7 @@ struct Residuals {
   PerCandidate<double> qq{};
 
   Residuals& operator+=(const Residuals& other);
+  Residuals& operator*=(double factor);
 };
 
 // Sets the sums of these candidates, and leaves the others.

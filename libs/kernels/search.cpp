@@ -1,6 +1,7 @@
 #include "kernels/search.hpp"
 
 #include <bit>
+#include <optional>
 
 namespace tbq {
 namespace {
@@ -10,6 +11,10 @@ constexpr double kLeastStretch = 0.92;
 constexpr double kMostStretch = 1.24;
 constexpr double kTunedGroupSize = 128;
 constexpr uint64_t kLargestGroupForShortLadder = 512;
+
+// Where extremes are guarded, each counts again as this share of its group. Language models lean
+// on their largest weights: this raises the weights' error, but lowers the model's.
+constexpr double kShareOfExtremes = 0.05;
 
 // Bounds the relative error of an FP32 sum of 256 terms, with room to spare.
 constexpr double kSumTolerance = 1e-4;
@@ -21,7 +26,8 @@ Search::Search(const Codebook& codebook, uint64_t group_size)
       count_(codebook.asymmetric || group_size > kLargestGroupForShortLadder ? kMostCandidates
                                                                              : kMostCandidates / 2),
       // How far FP32 rounding can move the root of a group's squared error, in steps.
-      noise_(std::sqrt(static_cast<double>(group_size)) * codebook.largest_code() * 0x1p-20) {
+      noise_(std::sqrt(static_cast<double>(group_size)) * codebook.largest_code() * 0x1p-20),
+ extreme_weight_(codebook.guards_extremes ? static_cast<double>(group_size) * kShareOfExtremes : 0) {
   // Wider groups have farther outliers, so clipping pays sooner. Square roots, unlike pow(),
   // round the same way in every C library.
   const double width = std::max(static_cast<double>(group_size) / kTunedGroupSize, 1.0);
@@ -56,6 +62,7 @@ Candidates Search::propose(Range range) const {
   candidates.zero.fill(minmax.zero);
   if (range.peak() == 0 || !can_search(minmax.scale)) return candidates;
   candidates.count = count_;
+  candidates.extremes = {-range.below, range.above};
 
   const auto largest_code = static_cast<float>(codebook_.largest_code());
   const auto middle = static_cast<float>(codebook_.middle_code());
@@ -80,35 +87,51 @@ Candidates Search::propose(Range range) const {
   return candidates;
 }
 
-// Its loops have no branches: which candidate wins is a coin toss to the CPU.
-Grid Search::pick(const Candidates& candidates, const Residuals& residuals) const {
-  const Grid minmax = {candidates.scale[0], candidates.zero[0]};
-  if (candidates.count == 0) return minmax;
+PerCandidate<float> Search::refit(const Candidates& candidates, const Residuals& residuals) const {
   PerCandidate<float> refits = candidates.scale;
   for (size_t index = 0; index < count_; ++index) {
-    refits[index] *= 1 + static_cast<float>(residuals.eq[index]) /
-                             (static_cast<float>(residuals.qq[index]) + 0x1p-30F);
+    const float qq = static_cast<float>(residuals.qq[index]) + 0x1p-30F;
+    refits[index] *= 1 + static_cast<float>(residuals.eq[index]) / qq;
   }
   round_scales(refits);
-  // The errors with these codes. Choosing them afresh for the refitted scale can only lower one.
+  return refits;
+}
+
+// With the codes that were measured. Choosing them afresh for the new scale can only lower it.
+PerCandidate<double> Search::errors(const Candidates& candidates, const PerCandidate<float>& refits,
+                                    const Residuals& residuals) const {
   PerCandidate<double> errors;
   for (size_t index = 0; index < count_; ++index) {
     const double scale = candidates.scale[index];
     const double shift = refits[index] - scale;
-    errors[index] =
-        std::abs(scale * scale * residuals.ee[index] * (1 + kSumTolerance) -
-                 2 * scale * shift * residuals.eq[index] + shift * shift * residuals.qq[index]);
+    errors[index] = std::abs(scale * scale * residuals.ee[index] * (1 + kSumTolerance) -
+                             2 * scale * shift * residuals.eq[index] + shift * shift * residuals.qq[index]);
   }
-  uint64_t least = UINT64_MAX;  // An error's bits, with its index in the lowest.
+  return errors;
+}
+
+Grid Search::pick(const Candidates& candidates, const Residuals& residuals) const {
+  const Grid minmax = {candidates.scale[0], candidates.zero[0]};
+  const double to_beat = minmax.scale * (std::sqrt(residuals.ee[0] * (1 - kSumTolerance)) - noise_);
+  if (candidates.count == 0 || to_beat <= 0) return minmax;
+  std::optional<Residuals> weighted;
+  if (extreme_weight_ > 0) {
+    measure_residuals(candidates.extremes, candidates, codebook_, weighted.emplace());
+    (*weighted *= extreme_weight_) += residuals;
+  }
+  const PerCandidate<float> refits = refit(candidates, weighted ? *weighted : residuals);
+  const PerCandidate<double> plain = errors(candidates, refits, residuals);
+  const PerCandidate<double> costs = weighted ? errors(candidates, refits, *weighted) : plain;
+
+  // No branches: which candidate wins is a coin toss to the CPU.
+  uint64_t least = UINT64_MAX;  // A cost's bits, with its index in the lowest.
   for (size_t index = 0; index < count_; ++index) {
-    least = std::min(
-        least, std::bit_cast<uint64_t>(errors[index]) / kMostCandidates * kMostCandidates + index);
+    const uint64_t key = std::bit_cast<uint64_t>(costs[index]) / kMostCandidates * kMostCandidates + index;
+    const auto beats_minmax = static_cast<uint64_t>(plain[index] < to_beat * to_beat);
+    least = std::min(least, key | (beats_minmax - 1));
   }
   const size_t best = least % kMostCandidates;
-  const double to_beat = minmax.scale * (std::sqrt(residuals.ee[0] * (1 - kSumTolerance)) - noise_);
-  return std::sqrt(errors[best]) < to_beat && can_search(refits[best])
-             ? Grid{refits[best], candidates.zero[best]}
-             : minmax;
+  return least != UINT64_MAX && can_search(refits[best]) ? Grid{refits[best], candidates.zero[best]} : minmax;
 }
 
 void Search::improve(std::span<const Range> ranges, std::span<const float> weights,

@@ -18,6 +18,8 @@ class Search {
   Grid pick(const Candidates& candidates, const Residuals& residuals) const;
 
  private:
+  PerCandidate<float> refit(const Candidates& candidates, const Residuals& residuals) const;
+  PerCandidate<double> errors(const Candidates& candidates, const PerCandidate<float>& refits, const Residuals& residuals) const;
   bool can_search(float scale) const;
   void round_scales(PerCandidate<float>& scales) const;
 
@@ -25,6 +27,7 @@ class Search {
   size_t count_;
   PerCandidate<float> ladder_{};
   double noise_;
+  double extreme_weight_;
 };
 
 }  // namespace tbq

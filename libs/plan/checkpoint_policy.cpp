@@ -38,8 +38,9 @@ class CheckpointPolicy final : public Policy {
     }
     const FloatType scale_type =
         model_.float_type.value_or(*own_type == FloatType::F64 ? FloatType::F32 : *own_type);
-    return packed_encoding(*settings.bits, *settings.asymmetric, scale_type,
-                           group_size(tensor, settings, notes));
+    Encoding encoding = packed_encoding(*settings.bits, *settings.asymmetric, scale_type, group_size(tensor, settings, notes));
+    encoding.codebook.guards_extremes = true;
+    return encoding;
   }
 
   void review(const Layout& layout, Notes& notes) const override {

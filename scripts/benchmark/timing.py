@@ -66,7 +66,7 @@ def empty(folder: Path) -> None:
 
 
 def race(contenders: Sequence[Contender], runs: int, outputs: Path) -> None:
-    """One untimed round for peak memory, then `runs` timed ones. Each run starts with `outputs` empty."""
+    """One untimed round for peak memory, then timed ones. Each starts with `outputs` empty."""
     for round_number in range(runs + 1):
         for contender in contenders:
             if not contender.keeps_output:

@@ -41,7 +41,7 @@ def compare_speed(recipe: Recipe, scratch: Path) -> None:
     print(f"llm-compressor: {whole:.2f} s, or {without_start:.2f} s without Python's start-up")
     for method, seconds in zip(METHODS, ours, strict=True):
         print(
-            f"tb-quant {method}: {seconds:.2f} s, {whole / seconds:.1f}x or {without_start / seconds:.1f}x"
+            f"{method}: {seconds:.2f} s, {whole / seconds:.1f}x or {without_start / seconds:.1f}x"
         )
 
 

@@ -48,7 +48,7 @@ class Recipe:
         return time.perf_counter() - start
 
     def run_peer(self, output: Path, ours: Path) -> tuple[float, float]:
-        """Quantizes the layers that `ours` has quantized. Returns seconds with and without start-up."""
+        """Quantizes the same layers as `ours`. Returns seconds with and without start-up."""
         tensors = json.loads(output_of(self.binary, "inspect", ours, "--json"))["tensors"]
         kept = {
             tensor["name"].removesuffix(".weight")

@@ -1,4 +1,6 @@
 // What a checkpoint's conversion writes, read by an independent decoder.
+#include <span>
+
 #include "support/sandbox.hpp"
 
 namespace test {
@@ -58,6 +60,25 @@ TEST_F(Checkpoint, TheDefaultSearchesWithPositiveScales) {
               0.9 * squared_error(weights, minmax(weights, {}, type).decoded(128)));
     EXPECT_THAT(result.codes_of(kQuery).scales, testing::Each(testing::Gt(0)));
     EXPECT_EQ(result.config["rms_norm_eps"], 1e-5);
+  }
+}
+
+TEST_F(Checkpoint, TheSearchMakesNoGroupWorseAndMindsItsPeak) {
+  CheckpointFiles source = tiny_llama();
+  const Floats weights = (source.arrays[kQuery + std::string(".weight")] = float_array({512, 128}, noise(65536, 1, 5), "bf16")).floats();
+  source.write("in");
+  for (const Scheme scheme : {Scheme{8, true}, {8, false}, {4, true}, {4, false}}) {
+    ASSERT_TRUE(succeeded(convert("in", "out", flags_of(scheme) + Words{"--rule", "down=keep"})));
+    const Floats searched = CheckpointFiles::read("out").decoded(kQuery);
+    const Floats plain = minmax(weights, scheme, "bf16").decoded(128);
+    double at_peaks = 0;
+    for (size_t begin = 0; begin < weights.size(); begin += 128) {
+      ASSERT_LE(squared_error(weights, searched, begin, begin + 128), squared_error(weights, plain, begin, begin + 128));
+      const auto group = std::span(weights).subspan(begin, 128);
+      const size_t peak = begin + static_cast<size_t>(std::ranges::max_element(group, {}, [](float weight) { return std::abs(weight); }) - group.begin());
+      at_peaks += squared_error(weights, searched, peak, peak + 1);
+    }
+    EXPECT_LT(at_peaks * 128, 1.5 * squared_error(weights, searched));
   }
 }
 
