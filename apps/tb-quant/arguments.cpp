@@ -76,6 +76,8 @@ class Parser {
     if (quantizes_) options.recipe = Recipe::parse(recipe_);
     options.sync = no_sync_ ? Sync::No : Sync::Yes;
     arguments_.shard = Shard::parse(shard_);
+    const CLI::Option* config = app_.get_config_ptr();
+    if (config != nullptr && config->count() > 0) arguments_.config = config->results().back();
     return arguments_;
   }
 
@@ -190,7 +192,7 @@ class Parser {
   void add_writing() {
     add_running();
     app_.add_flag("--force", arguments_.options.force,
-                  "Replace an output that is not an earlier conversion");
+                  "Replace an output that is not an earlier conversion; redo a whole batch");
     app_.add_flag("--no-sync", no_sync_,
                   "Do not wait for the disk; a power cut may then lose the output");
     app_.add_flag("--dry-run", arguments_.dry_run, "Print the plan and write nothing");

@@ -27,6 +27,7 @@ struct Arguments {
   std::string progress = "auto";
   std::string log_level = "info";
   std::string log_file;
+  std::string config;
 };
 
 // An exit status if there is nothing to run, as after --help. Throws usage errors.

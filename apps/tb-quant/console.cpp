@@ -1,10 +1,13 @@
 #include "console.hpp"
 
+#include <poll.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ansicolor_sink.h>
 #include <spdlog/sinks/basic_file_sink.h>
+#include <unistd.h>
 
 #include "base/text.hpp"
+#include "signals.hpp"
 
 namespace tbq {
 namespace {
@@ -17,7 +20,17 @@ std::shared_ptr<spdlog::logger> make_logger(spdlog::sink_ptr sink, const std::st
   return logger;
 }
 
+// Waits for a stalled reader, but not past an interrupt: the run must still clean up.
+bool stderr_has_room() {
+  pollfd wanted = {STDERR_FILENO, POLLOUT, 0};
+  while (::poll(&wanted, 1, is_interrupted() ? 0 : 200) <= 0) {
+    if (is_interrupted()) return false;
+  }
+  return true;
+}
+
 void put_on_stderr(std::string_view text) {
+  if (text.empty() || !stderr_has_room()) return;
   static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
 }
 
@@ -47,7 +60,7 @@ void Console::log(Level level, std::string_view text) {
   if (!screen_->should_log(level)) return;
   const std::lock_guard lock(mutex_);
   erase_status();
-  screen_->log(level, "{}", printable(text));
+  if (stderr_has_room()) screen_->log(level, "{}", printable(text));
   put_on_stderr(status_);
 }
 

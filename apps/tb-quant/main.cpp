@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdio>
 
 #include "base/text.hpp"
@@ -19,7 +22,15 @@ int run_command(const Arguments& arguments, Console& console) {
   }
 }
 
+// A model that was opened as a closed standard stream would get the log written into it.
+void occupy_standard_streams() {
+  int descriptor = 0;
+  while ((descriptor = ::open("/dev/null", O_RDWR)) >= 0 && descriptor <= STDERR_FILENO) continue;
+  ::close(descriptor);
+}
+
 int run(std::span<char*> words) {
+  occupy_standard_streams();
   std::optional<Console> console;
   try {
     const std::variant<Arguments, int> parsed = parse_arguments(words);

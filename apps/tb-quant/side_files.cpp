@@ -1,6 +1,7 @@
 #include "side_files.hpp"
 
 #include <fstream>
+#include <set>
 
 #include "base/text.hpp"
 #include "formats/checkpoint/folder.hpp"
@@ -22,15 +23,13 @@ bool is_stream(const fs::path& path) {
 bool is_part_of_a_model(const fs::path& path) {
   const std::string extension = lower_case(path.extension().native());
   if (extension == ".tbm" || extension == ".safetensors") return true;
-  const std::optional<Stamp> stamp = stamp_of(path);
-  if (!stamp || stamp->size == 0) return false;
-  const std::string name = path.filename();
-  if (name == kConfigName || name == kShardIndexName || name.starts_with("tokenizer")) return true;
-  return read_signature(InputFile(path)) != Signature::Unknown;
+  const fs::path folder = resolve(path).parent_path();
+  if (stamp_of(folder / kConfigName) && looks_like_checkpoint(list_folder(folder))) return true;
+  return stamp_of(path) &&
+         signature_of(InputFile(path).read_head(kSignatureBytes)) != Signature::Unknown;
 }
 
 void require_safe(const fs::path& path, const Arguments& arguments) {
-  if (path.empty() || is_stream(path)) return;
   const fs::path resolved = resolve(path);
   if (fs::is_directory(resolved)) fail(path, "it is a folder", "name a file");
   const bool is_batch = arguments.command == Command::Batch;
@@ -47,8 +46,14 @@ void require_safe(const fs::path& path, const Arguments& arguments) {
 }  // namespace
 
 void require_safe_side_files(const Arguments& arguments) {
-  for (const std::string& path : {arguments.report, arguments.html, arguments.log_file})
+  std::set<fs::path> taken;
+  if (!arguments.config.empty()) taken.insert(resolve(arguments.config));
+  for (const std::string& path : {arguments.report, arguments.html, arguments.log_file}) {
+    if (path.empty() || is_stream(path)) continue;
     require_safe(path, arguments);
+    if (!taken.insert(resolve(path)).second)
+      fail(path, "two flags name this file", "give each its own", Cause::Usage);
+  }
 }
 
 void write_side_file(const fs::path& path, std::string_view content, Sync sync) {

@@ -1,4 +1,6 @@
+#include "base/text.hpp"
 #include "commands.hpp"
+#include "formats/checkpoint/folder.hpp"
 #include "progress.hpp"
 #include "side_files.hpp"
 #include "verdict.hpp"
@@ -22,6 +24,10 @@ int check(const Arguments& arguments, Console& console) {
   progress.stop();
   progress.log_times(verification.times);
 
+  for (const std::string& name : altered_files(file->model())) {
+    console.log(Level::warn,
+                arguments.output + ": " + in_quotes(name) + " is missing or has been edited");
+  }
   const Verdict verdict(file->model(), source, verification, arguments.max_error);
   console.print_result((arguments.json ? verdict_json : verdict_text)(verdict));
   for (size_t index = 0; index < std::min(verdict.problems.size(), kMostProblemsLogged); ++index) {

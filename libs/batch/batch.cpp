@@ -2,6 +2,7 @@
 
 #include "batch/conflicts.hpp"
 #include "batch/discovery.hpp"
+#include "formats/checkpoint/folder.hpp"
 #include "io/paths.hpp"
 #include "io/temporary.hpp"
 
@@ -11,15 +12,30 @@ namespace {
 // Reads only as many indexes as it takes to find a match for each rule.
 void require_rules_match(std::vector<Rule> idle, std::span<const Request> requests,
                          const fs::path& source, const Observer& observer) {
+  bool any_read = false;
   for (const Request& request : requests) {
     if (idle.empty() || observer.is_cancelled()) return;
     try {
       drop_matching_rules(idle, open_container(request.model)->model());
+      any_read = true;
     } catch (const Error&) {
       continue;  // The model fails in its turn.
     }
   }
-  require_no_idle_rules(idle, source);
+  if (any_read) require_no_idle_rules(idle, source);
+}
+
+// A checkpoint's output moves down a level once other models appear beneath its source. The old
+// one would stay behind under the mirrored name, with stale weights.
+void require_not_inside_a_checkpoint(const Request& request, const fs::path& root) {
+  for (fs::path name = request.output.lexically_relative(root).parent_path(); !name.empty();
+       name = name.parent_path()) {
+    const fs::path folder = root / name;
+    if (!stamp_of(folder / kConfigName) || !looks_like_checkpoint(list_folder(folder))) continue;
+    fail(request.output,
+         "it would lie inside " + folder.native() + ", which is a checkpoint itself",
+         "if that is an output from before the source had nested models, delete it and run again");
+  }
 }
 
 void remove_abandoned_under(const fs::path& root) {
@@ -53,7 +69,10 @@ Batch::Batch(const fs::path& source, const fs::path& output, Shard shard, Conver
   require_no_conflicts(all, output);
   require_rules_match(options_.recipe->rules, all, source, observer);
   requests_ = share_of(all, shard);
-  options_.history_of = [this](const Request& request) { return records_.history_of(request); };
+  options_.history_of = [this](const Request& request) {
+    require_not_inside_a_checkpoint(request, output_);
+    return records_.history_of(request);
+  };
 }
 
 void Batch::prepare_output() const {

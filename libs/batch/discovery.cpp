@@ -20,12 +20,16 @@ uint64_t size_or_zero(const fs::path& model, std::span<const fs::directory_entry
   return total;
 }
 
+bool is_macos_attributes(const fs::path& name) {
+  return name.filename().native().starts_with("._");
+}
+
 class Finder {
  public:
   Finder(fs::path source, fs::path output, Observer& observer)
       : source_(std::move(source)),
         output_(std::move(output)),
-        output_stamp_(stamp_of(output_)),
+        output_name_(resolve(output_).lexically_relative(resolve(source_))),
         observer_(observer) {}
 
   std::vector<Request> run() {
@@ -52,7 +56,7 @@ class Finder {
       } else if (entry.is_directory(ignored)) {
         observer_.noted(Severity::Info, name.native(),
                         entry.path().native() + ": not following this link to a folder");
-      } else if (lower_case(name.extension().native()) == ".tbm") {
+      } else if (lower_case(name.extension().native()) == ".tbm" && !is_macos_attributes(name)) {
         add(name, name, size_or_zero(entry.path()));
       }
     }
@@ -62,11 +66,13 @@ class Finder {
   }
 
   void enter(const fs::path& folder) {  // NOLINT(misc-no-recursion)
-    if (is_temporary_name(folder) || folder.filename() == kRecordFolderName) return;
+    // A Hub cache marks the files that a model lacks with empty ones in .no_exist.
+    const fs::path name = folder.filename();
+    if (folder == output_name_ || is_temporary_name(name) || name == kRecordFolderName ||
+        name == ".git" || name == ".no_exist")
+      return;
     std::vector<fs::directory_entry> entries;
     try {
-      const std::optional<Stamp> stamp = stamp_of(source_ / folder);
-      if (!stamp || (output_stamp_ && stamp->same_file(*output_stamp_))) return;
       entries = list_folder(source_ / folder);
     } catch (const Error&) {
       if (folder.filename() != "lost+found") add(folder, folder, 0);
@@ -77,7 +83,7 @@ class Finder {
 
   fs::path source_;
   fs::path output_;
-  std::optional<Stamp> output_stamp_;
+  fs::path output_name_;  // As seen from the source.
   Observer& observer_;
   std::vector<Request> found_;
 };

@@ -112,17 +112,18 @@ class Records::Record final : public History {
     }
   }
 
-  bool owns(const std::string& name) const override {
+  Claim claim_on(const std::string& name) const override {
     try {
       const Json& file = old_.at("files").at(fingerprint(name));
       const fs::path path = path_within(request_.output, name);
       const Stamp stamp = stamp_of(path).value();
-      if (file.at("identity") == identity(stamp)) return true;
+      if (file.at("identity") == identity(stamp)) return Claim::Intact;
       // An inode proves nothing, since cp writes into the old one.
-      return stamp.size <= file.at("size").get<uint64_t>() &&
-             text_or_empty(file, "head").starts_with(head_in_hex(path));
+      const bool is_start = stamp.size <= file.at("size").get<uint64_t>() &&
+                            text_or_empty(file, "head").starts_with(head_in_hex(path));
+      return is_start ? Claim::CutShort : Claim::None;
     } catch (const std::exception&) {
-      return false;
+      return Claim::None;
     }
   }
 

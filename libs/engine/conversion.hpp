@@ -16,7 +16,7 @@ class History {
 
   // The totals of the last conversion, if its output is still the right one.
   virtual std::optional<Totals> current() const = 0;
-  virtual bool owns(const std::string& file_name) const = 0;
+  virtual Claim claim_on(const std::string& file_name) const = 0;
   virtual void record(const Plan& plan, std::span<const Stamp> stamps) = 0;
 };
 

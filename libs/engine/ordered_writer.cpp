@@ -42,12 +42,10 @@ void OrderedWriter::complete_next_file(const std::function<void()>& checkpoint) 
   const PlacedFile& placed = layout_.files[next_file_];
   OutputFile& file = output_->file(next_file_++);
   if (!placed.copy_of) return file.write(placed.text_offset, bytes_of(placed.text));
-  const std::shared_ptr<const InputFile> original = sources_.file(*placed.copy_of);
-  for (uint64_t offset = 0; offset < placed.size; offset += kBlockBytes) {
+  sources_.file(*placed.copy_of)->read_all([&](uint64_t offset, std::string_view part) {
     checkpoint();
-    file.write(offset,
-               bytes_of(original->read_text(offset, std::min(kBlockBytes, placed.size - offset))));
-  }
+    file.write(offset, bytes_of(part));
+  });
 }
 
 }  // namespace tbq

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "formats/checkpoint/folder.hpp"
 #include "formats/container.hpp"
+#include "io/input_file.hpp"
 #include "io/paths.hpp"
 
 namespace tbq {
@@ -78,44 +80,97 @@ std::vector<std::string> OverwriteGuard::files_in_folder() const {
   return names;
 }
 
-std::string OverwriteGuard::judge(const Stamp& existing) const {
-  require_not_input(existing);
-  const bool is_folder = source_.format == Format::Checkpoint;
-  if (!(is_folder ? existing.is_folder : existing.is_regular)) {
-    fail(target_,
-         is_folder ? "it exists and is not a folder, which a checkpoint must be"
-                   : "it exists and is not a regular file, which a .tbm must be",
+void OverwriteGuard::require_replaceable_kind(const Stamp& existing) const {
+  if (source_.format == Format::Tbm) {
+    if (existing.is_regular) return;
+    fail(target_, "it exists and is not a regular file, which a .tbm must be",
          "choose another output");
   }
-  const std::vector<std::string> names =
-      is_folder ? files_in_folder() : std::vector<std::string>{""};
-  const bool is_empty = is_folder ? names.empty() : existing.size == 0;
-  if (is_empty && rights_.earlier_conversions)
-    return is_folder ? "an empty folder" : "an empty file";
-  if (rights_.owns && std::ranges::all_of(names, rights_.owns)) return "an earlier output";
-
-  const std::unique_ptr<Container> old = open_if_model(target_, rights_.force);
-  std::set<std::string> ours = {""};
-  if (old) ours.insert(old->model().written_files.begin(), old->model().written_files.end());
-  // Not even --force deletes a file that no conversion writes.
-  if (rights_.force) {
-    for (const PlacedFile& file : layout_.files) ours.insert(file.name);
+  if (!existing.is_folder)
+    fail(target_, "it exists and is not a folder, which a checkpoint must be",
+         "choose another output");
+  std::error_code ignored;
+  if (is_or_contains(target_, fs::current_path(ignored)) ||
+      stamp_of(target_.parent_path()).value_or(existing).device != existing.device) {
+    fail(target_, "the current folder or a mount point cannot be replaced whole",
+         "name a new folder inside it");
   }
+}
+
+// Not even --force deletes a file that no conversion writes.
+void OverwriteGuard::require_only_our_names(const std::vector<std::string>& names,
+                                            const Model* old) const {
+  std::set<std::string_view> planned;
+  for (const PlacedFile& file : layout_.files) planned.insert(file.name);
   for (const std::string& name : names) {
-    if (ours.contains(name) || (rights_.owns && rights_.owns(name))) continue;
+    if (planned.contains(name) ||
+        (old != nullptr && old->written_files.contains(printable(name))) ||
+        rights_.claim_on(name) != Claim::None)
+      continue;
     fail(
         target_,
         "the folder holds " + in_quotes(name) + ", which is not from an earlier conversion",
         "move that away or choose another output (--force replaces only a checkpoint's own files)");
   }
-  if (rights_.earlier_conversions && old && is_conversion_of(old->model(), source_)) {
-    return "an earlier conversion of this model";
+}
+
+// Then replacing it loses nothing.
+bool OverwriteGuard::starts_like_its_replacement(const std::string& name) const {
+  const auto placed = std::ranges::find(layout_.files, name, &PlacedFile::name);
+  const InputFile existing(path_within(target_, name));
+  if (placed == layout_.files.end() ||
+      existing.size() > (placed->copy_of ? placed->size : placed->text.size()))
+    return false;
+  if (!placed->copy_of) return placed->text.starts_with(existing.read_head(existing.size()));
+  const InputFile original(source_.files[*placed->copy_of].path);
+  bool same = true;
+  existing.read_all([&](uint64_t offset, std::string_view part) {
+    same &= part == original.read_text(offset, part.size());
+  });
+  return same;
+}
+
+std::string OverwriteGuard::why_it_needs_force(const std::vector<std::string>& names,
+                                               const Model* old) const {
+  if (!rights_.earlier_conversions) return "it exists";
+  const bool is_earlier = old != nullptr && is_conversion_of(*old, source_);
+  const auto is_claimed = [&](const std::string& name) {
+    // Its first bytes do not tell one model from another, but a model that opens is not cut short.
+    const Claim claim = rights_.claim_on(name);
+    const bool holds_weights = name.empty() || name.ends_with(".safetensors");
+    return claim == Claim::Intact || (claim == Claim::CutShort && holds_weights && old == nullptr);
+  };
+  if (!is_earlier && std::ranges::none_of(names, is_claimed))
+    return "it exists and is not an intact earlier conversion of this model";
+  if (source_.format == Format::Tbm) return "";
+  const std::vector<std::string> altered =
+      is_earlier ? altered_files(*old) : std::vector<std::string>();
+  for (const std::string& name : names) {
+    const bool as_written = is_earlier && old->written_files.contains(printable(name)) &&
+                            !std::ranges::binary_search(altered, printable(name));
+    if (!as_written && !is_claimed(name) && !starts_like_its_replacement(name))
+      return in_quotes(name) + " in it has been edited or added";
   }
+  return "";
+}
+
+std::string OverwriteGuard::judge(const Stamp& existing) const {
+  require_not_input(existing);
+  require_replaceable_kind(existing);
+  const std::vector<std::string> names =
+      existing.is_folder ? files_in_folder() : std::vector<std::string>{""};
+  const bool is_empty = existing.is_folder ? names.empty() : existing.size == 0;
+  if (is_empty && rights_.earlier_conversions)
+    return existing.is_folder ? "an empty folder" : "an empty file";
+
+  const std::unique_ptr<Container> container = open_if_model(target_, rights_.force);
+  const Model* old = container ? &container->model() : nullptr;
+  require_only_our_names(names, old);
   if (rights_.force) return "what was there, because of --force";
-  fail(target_,
-       rights_.earlier_conversions ? "it exists and is not an earlier conversion of this model"
-                                   : "it exists",
-       "choose another output, or replace it with --force");
+  const std::string objection = why_it_needs_force(names, old);
+  if (!objection.empty())
+    fail(target_, objection, "choose another output, or replace it with --force");
+  return "an earlier conversion of this model";
 }
 
 }  // namespace tbq

@@ -7,11 +7,15 @@
 
 namespace tbq {
 
+// What a batch's record says of one file of an output.
+enum class Claim { None, CutShort, Intact };
+
 struct OverwriteRights {
   bool force = false;
   bool earlier_conversions = false;  // Of the same model; and empty files and folders.
-  // Whether a record shows that we wrote this file of the output. May be empty.
-  std::function<bool(const std::string& name)> owns;
+  std::function<Claim(const std::string& name)> claim_on = [](const std::string&) {
+    return Claim::None;
+  };
 };
 
 class OverwriteGuard {
@@ -30,7 +34,11 @@ class OverwriteGuard {
   void check();
   std::string judge(const Stamp& existing) const;
   void require_not_input(const Stamp& existing) const;
+  void require_replaceable_kind(const Stamp& existing) const;
   std::vector<std::string> files_in_folder() const;
+  void require_only_our_names(const std::vector<std::string>& names, const Model* old) const;
+  std::string why_it_needs_force(const std::vector<std::string>& names, const Model* old) const;
+  bool starts_like_its_replacement(const std::string& name) const;
 
   fs::path target_;
   const Model& source_;

@@ -173,10 +173,12 @@ class Quantizer final : public Transcoder {
     const auto bad =
         std::ranges::find_if(weights, [=](float weight) { return !(std::abs(weight) <= limit); });
     if (bad == weights.end()) fail_changed(path);
-    const std::string value = std::isnan(*bad) ? "NaN"
-                              : std::isinf(*bad)
-                                  ? "infinity"
-                                  : fmt::format("{}, beyond the limit of {},", *bad, limit);
+    const std::string value =
+        std::isnan(*bad) ? "NaN"
+        : std::isinf(*bad)
+            ? (*source(tensor).float_type() == FloatType::F64 ? "what is infinity in FP32"
+                                                              : "infinity")
+            : fmt::format("{}, beyond the limit of {},", *bad, limit);
     fail(path,
          fmt::format("tensor {} holds {} at element {}", in_quotes(source(tensor).name), value,
                      block.first + static_cast<uint64_t>(bad - weights.begin())),

@@ -68,6 +68,15 @@ class StrictBuilder final : public Json::json_sax_t {
   std::string problem_;
 };
 
+std::vector<std::string> texts_or_none(const Json& object, const std::string& key) {
+  std::vector<std::string> texts;
+  if (!object.contains(key)) return texts;
+  for (const Json& item : object[key]) {
+    if (item.is_string()) texts.push_back(item.get<std::string>());
+  }
+  return texts;
+}
+
 }  // namespace
 
 void require_index_size(const fs::path& file, std::string_view what, uint64_t size) {
@@ -142,15 +151,6 @@ uint64_t Entry::checksum(const char* key) const {
 std::string text_or_empty(const Json& object, const std::string& key) {
   const auto found = object.find(key);
   return found != object.end() && found->is_string() ? found->get<std::string>() : "";
-}
-
-std::vector<std::string> texts_or_none(const Json& object, const std::string& key) {
-  std::vector<std::string> texts;
-  if (!object.contains(key)) return texts;
-  for (const Json& item : object[key]) {
-    if (item.is_string()) texts.push_back(item.get<std::string>());
-  }
-  return texts;
 }
 
 Json recipe_json(const RecipeRecord& recipe) {

@@ -45,8 +45,6 @@ class Entry {
 
 // The string under `key`, or "" if there is none.
 std::string text_or_empty(const Json& object, const std::string& key);
-// The strings in the array under `key`.
-std::vector<std::string> texts_or_none(const Json& object, const std::string& key);
 
 Json recipe_json(const RecipeRecord& recipe);
 RecipeRecord recipe_from(const Json& object);

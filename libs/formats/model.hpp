@@ -1,6 +1,7 @@
 // A model's index, in the same terms for every container.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -94,10 +95,13 @@ struct Model {
 
   // Checkpoints only.
   std::string architecture;
-  std::optional<FloatType> float_type;     // What the loader casts weights and scales to.
-  std::string quantized_by;                // The method that config.json declares.
-  std::vector<std::string> written_files;  // The files that tb-quant put into the folder.
-  std::vector<std::string> faults;         // Damage that does not keep the model from opening.
+  std::optional<FloatType> float_type;  // What the loader casts weights and scales to.
+  std::string quantized_by;             // The method that config.json declares.
+  std::vector<std::string> left_out;    // Names in the folder that are not among `files`.
+  std::vector<std::string> faults;      // Damage that does not keep the model from opening.
+  // What tb-quant put into the folder, by printable name, with a hash for side files and
+  // config.json.
+  std::map<std::string, std::string> written_files;
 
   bool is_quantized() const;
   uint64_t size() const;

@@ -41,17 +41,23 @@ void require_not_lfs_pointer(const InputFile& file) {
   fail(file.path(), "a Git LFS pointer, not the data", "run 'git lfs pull'");
 }
 
+Signature signature_of(std::string_view head) {
+  if (head.size() >= 4 && load<uint32_t>(head.data()) == kBlobMagic) return Signature::TbmBlob;
+  // A header length below 2^32, then JSON.
+  return head.size() > 8 && head.substr(4, 5) == "\0\0\0\0{"sv ? Signature::Safetensors
+                                                               : Signature::Unknown;
+}
+
 Signature read_signature(const InputFile& file) {
   if (file.size() == 0) fail_damaged(file.path(), "the file is empty");
   require_not_lfs_pointer(file);
-  const std::string head = file.read_head(32);
-  if (head.size() >= 4 && load<uint32_t>(head.data()) == kBlobMagic) return Signature::TbmBlob;
-  // A header length below 2^32, then JSON.
-  if (head.size() > 8 && head.substr(4, 5) == "\0\0\0\0{"sv) return Signature::Safetensors;
+  const std::string head = file.read_head(kSignatureBytes);
+  const Signature signature = signature_of(head);
   for (const ForeignFormat& format : kForeignFormats) {
-    if (head.starts_with(format.start)) fail(file.path(), format.problem, format.remedy);
+    if (signature == Signature::Unknown && head.starts_with(format.start))
+      fail(file.path(), format.problem, format.remedy);
   }
-  return Signature::Unknown;
+  return signature;
 }
 
 }  // namespace tbq

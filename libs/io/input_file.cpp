@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.hpp"
+#include "base/hash.hpp"
+
 namespace tbq {
 
 // O_NONBLOCK keeps a named pipe from hanging the open.
@@ -30,6 +33,18 @@ std::string InputFile::read_text(uint64_t offset, uint64_t length) const {
 
 std::string InputFile::read_head(uint64_t length) const {
   return read_text(0, std::min(length, size()));
+}
+
+void InputFile::read_all(const std::function<void(uint64_t, std::string_view)>& visit) const {
+  constexpr uint64_t kPart = 64 * kKiB;
+  for (uint64_t offset = 0; offset < size(); offset += kPart)
+    visit(offset, read_text(offset, std::min(kPart, size() - offset)));
+}
+
+uint64_t InputFile::content_hash() const {
+  RunningHash running;
+  read_all([&](uint64_t /*offset*/, std::string_view part) { running.add(bytes_of(part)); });
+  return running.take();
 }
 
 void InputFile::expect_small_reads() const {

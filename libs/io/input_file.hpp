@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "base/bytes.hpp"
@@ -22,6 +23,10 @@ class InputFile {
   std::string read_text(uint64_t offset, uint64_t length) const;
   // The first `length` bytes, or the whole of a shorter file.
   std::string read_head(uint64_t length) const;
+
+  // Calls visit(offset, text) for the whole file, a little at a time.
+  void read_all(const std::function<void(uint64_t, std::string_view)>& visit) const;
+  uint64_t content_hash() const;
 
   // Tells the kernel that reads will jump about, so it should not read ahead.
   void expect_small_reads() const;

@@ -63,6 +63,10 @@ class StagedFolder final : public StagedOutput {
   }
 
   std::vector<Stamp> commit() override {
+    // A folder that was made private stays so.
+    std::error_code absent;
+    const fs::perms mode = fs::status(target_, absent).permissions();
+    if (!absent) fs::permissions(fresh(), mode | fs::perms::owner_all, absent);
     if (std::rename(fresh().c_str(), target_.c_str()) != 0) {
       if (errno != ENOTEMPTY && errno != EEXIST) fail_system(target_, "move it into place");
       swap_with_old();

@@ -27,7 +27,8 @@ Search::Search(const Codebook& codebook, uint64_t group_size)
                                                                              : kMostCandidates / 2),
       // How far FP32 rounding can move the root of a group's squared error, in steps.
       noise_(std::sqrt(static_cast<double>(group_size)) * codebook.largest_code() * 0x1p-20),
- extreme_weight_(codebook.guards_extremes ? static_cast<double>(group_size) * kShareOfExtremes : 0) {
+      extreme_weight_(codebook.guards_extremes ? static_cast<double>(group_size) * kShareOfExtremes
+                                               : 0) {
   // Wider groups have farther outliers, so clipping pays sooner. Square roots, unlike pow(),
   // round the same way in every C library.
   const double width = std::max(static_cast<double>(group_size) / kTunedGroupSize, 1.0);
@@ -104,8 +105,9 @@ PerCandidate<double> Search::errors(const Candidates& candidates, const PerCandi
   for (size_t index = 0; index < count_; ++index) {
     const double scale = candidates.scale[index];
     const double shift = refits[index] - scale;
-    errors[index] = std::abs(scale * scale * residuals.ee[index] * (1 + kSumTolerance) -
-                             2 * scale * shift * residuals.eq[index] + shift * shift * residuals.qq[index]);
+    errors[index] =
+        std::abs(scale * scale * residuals.ee[index] * (1 + kSumTolerance) -
+                 2 * scale * shift * residuals.eq[index] + shift * shift * residuals.qq[index]);
   }
   return errors;
 }
@@ -126,12 +128,14 @@ Grid Search::pick(const Candidates& candidates, const Residuals& residuals) cons
   // No branches: which candidate wins is a coin toss to the CPU.
   uint64_t least = UINT64_MAX;  // A cost's bits, with its index in the lowest.
   for (size_t index = 0; index < count_; ++index) {
-    const uint64_t key = std::bit_cast<uint64_t>(costs[index]) / kMostCandidates * kMostCandidates + index;
+    const uint64_t key =
+        std::bit_cast<uint64_t>(costs[index]) / kMostCandidates * kMostCandidates + index;
     const auto beats_minmax = static_cast<uint64_t>(plain[index] < to_beat * to_beat);
     least = std::min(least, key | (beats_minmax - 1));
   }
   const size_t best = least % kMostCandidates;
-  return least != UINT64_MAX && can_search(refits[best]) ? Grid{refits[best], candidates.zero[best]} : minmax;
+  return least != UINT64_MAX && can_search(refits[best]) ? Grid{refits[best], candidates.zero[best]}
+                                                         : minmax;
 }
 
 void Search::improve(std::span<const Range> ranges, std::span<const float> weights,

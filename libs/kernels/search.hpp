@@ -19,7 +19,8 @@ class Search {
 
  private:
   PerCandidate<float> refit(const Candidates& candidates, const Residuals& residuals) const;
-  PerCandidate<double> errors(const Candidates& candidates, const PerCandidate<float>& refits, const Residuals& residuals) const;
+  PerCandidate<double> errors(const Candidates& candidates, const PerCandidate<float>& refits,
+                              const Residuals& residuals) const;
   bool can_search(float scale) const;
   void round_scales(PerCandidate<float>& scales) const;
 

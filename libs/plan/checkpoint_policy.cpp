@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
 #include "base/text.hpp"
@@ -38,7 +39,8 @@ class CheckpointPolicy final : public Policy {
     }
     const FloatType scale_type =
         model_.float_type.value_or(*own_type == FloatType::F64 ? FloatType::F32 : *own_type);
-    Encoding encoding = packed_encoding(*settings.bits, *settings.asymmetric, scale_type, group_size(tensor, settings, notes));
+    Encoding encoding = packed_encoding(*settings.bits, *settings.asymmetric, scale_type,
+                                        group_size(tensor, settings, notes));
     encoding.codebook.guards_extremes = true;
     return encoding;
   }
@@ -62,6 +64,10 @@ class CheckpointPolicy final : public Policy {
             ["vLLM fuses q, k and v, and gate and up, and cannot load them with the different "
              "settings that these rules give them; transformers can"] = Severity::Warning;
       }
+    }
+    if (!model_.left_out.empty()) {
+      notes[fmt::format("not copied, being other weights, logs or broken links: {}",
+                        fmt::join(model_.left_out, ", "))] = Severity::Info;
     }
     if (!any_quantized) {
       fail(model_.path, "no linear layer would be quantized",

@@ -24,6 +24,8 @@ Totals count_totals(const Model& model, const Layout& layout) {
   return totals;
 }
 
+std::string reason_for(const Rule& rule) { return "rule " + in_quotes(rule.text()); }
+
 // The settings to quantize the tensor with, or nothing to keep it.
 std::optional<Settings> decide(const Tensor& tensor, const Policy& policy, const Recipe& recipe,
                                std::string& reason) {
@@ -31,13 +33,24 @@ std::optional<Settings> decide(const Tensor& tensor, const Policy& policy, const
   if (!reason.empty()) return std::nullopt;
   for (const Rule& rule : recipe.rules) {
     if (!rule.matches(tensor.name)) continue;
-    reason = "rule " + in_quotes(rule.text());
+    reason = reason_for(rule);
     return rule.settings();
   }
   reason = policy.why_it_should_stay(tensor);
   if (!reason.empty()) return std::nullopt;
   reason = "weight matrix";
   return Settings();
+}
+
+void note_shadowed_rules(const Model& model, const Recipe& recipe, Plan& plan) {
+  for (const Rule& rule : recipe.rules) {
+    std::vector<Rule> idle = {rule};
+    if (std::ranges::count(plan.fates, reason_for(rule), &Fate::reason) > 0) continue;
+    drop_matching_rules(idle, model);
+    if (idle.empty())
+      plan.notes["the " + reason_for(rule) + " has no effect: its tensors are settled before it"] =
+          Severity::Info;
+  }
 }
 
 void require_unquantized(const Model& model) {
@@ -78,6 +91,7 @@ Plan plan_quantization(const Container& source, const Recipe& recipe) {
     }
   }
   plan.layout = source.lay_out(storages, recipe.record_for(model.format));
+  note_shadowed_rules(model, recipe, plan);
   policy->review(plan.layout, plan.notes);
   plan.totals = count_totals(model, plan.layout);
   return plan;

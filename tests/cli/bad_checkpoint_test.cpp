@@ -99,6 +99,10 @@ TEST_F(BadCheckpoint, ArchitecturesThatWouldLoadWrongly) {
   expect_config_refusal({{"model_type", "mixtral"}}, {"mixture of experts"});
 }
 
+TEST_F(BadCheckpoint, AnAdapterIsNotDroppedSilently) {
+  expect_refusal(1, [] { write_file("in/adapter_config.json", "{}"); }, {"adapter", "merge"});
+}
+
 TEST_F(BadCheckpoint, ANaNIsNamed) {
   good_.arrays["model.layers.2.mlp.down_proj.weight"].data.replace(20, 2, "\xC0\x7F");
   expect_config_refusal(Json::object(), {kWeights, "down_proj", "NaN at element 10"});

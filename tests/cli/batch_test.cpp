@@ -34,7 +34,8 @@ TEST_F(Batch, MirrorsTheTreeWithTheBytesOfSingleConversions) {
   fs::create_symlink("a.tbm", "src/" + odd);
   fs::create_directory_symlink("..", "src/deep/loop");
   fs::create_symlink("self", "src/self");
-  write_file("src/notes.txt", "not a model");
+  for (const char* name : {"src/notes.txt", "src/._a.tbm", "src/.no_exist/abc/model.safetensors"})
+    write_file(name, "not a model");
   const Result result = batch();
   ASSERT_TRUE(succeeded(result));
   EXPECT_THAT(result.err, Not(HasSubstr("\x1b")));
@@ -146,6 +147,21 @@ TEST_F(Batch, AFilePutInPlaceOfOursIsNotOurs) {
   write_file("out/a.tbm", "somebody's work");
   EXPECT_TRUE(refused(batch(), {"a.tbm", "--force"}));
   EXPECT_EQ(read_file("out/a.tbm"), "somebody's work");
+  // Smaller than ours, and with the same first blob.
+  TbmFile{{TbmFile::read("out/c.tbm").blobs[0]}}.write("out/c.tbm");
+  EXPECT_TRUE(refused(batch(), {"c.tbm", "--force"}));
+}
+
+TEST_F(Batch, NeitherAnEditNorAStaleCheckpointGoesUnnoticed) {
+  tiny_llama().write("src/run");
+  ASSERT_TRUE(succeeded(batch()));
+  fs::resize_file("out/run/config.json", 20);
+  EXPECT_EQ(converted(), Words{"run"});
+  write_file("out/run/tokenizer.json", "mended by hand");
+  EXPECT_TRUE(refused(batch(), {"'tokenizer.json' in it has been edited"}));
+  tiny_llama().write("src/run/checkpoint-1");
+  EXPECT_TRUE(refused(batch(), {"out/run, which is a checkpoint itself"}));
+  EXPECT_EQ(read_file("out/run/tokenizer.json"), "mended by hand");
 }
 
 TEST_F(Batch, ClearsOnlyADeadRunsTemporaries) {

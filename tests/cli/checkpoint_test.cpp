@@ -65,7 +65,9 @@ TEST_F(Checkpoint, TheDefaultSearchesWithPositiveScales) {
 
 TEST_F(Checkpoint, TheSearchMakesNoGroupWorseAndMindsItsPeak) {
   CheckpointFiles source = tiny_llama();
-  const Floats weights = (source.arrays[kQuery + std::string(".weight")] = float_array({512, 128}, noise(65536, 1, 5), "bf16")).floats();
+  const Floats weights = (source.arrays[kQuery + std::string(".weight")] =
+                              float_array({512, 128}, noise(65536, 1, 5), "bf16"))
+                             .floats();
   source.write("in");
   for (const Scheme scheme : {Scheme{8, true}, {8, false}, {4, true}, {4, false}}) {
     ASSERT_TRUE(succeeded(convert("in", "out", flags_of(scheme) + Words{"--rule", "down=keep"})));
@@ -73,9 +75,14 @@ TEST_F(Checkpoint, TheSearchMakesNoGroupWorseAndMindsItsPeak) {
     const Floats plain = minmax(weights, scheme, "bf16").decoded(128);
     double at_peaks = 0;
     for (size_t begin = 0; begin < weights.size(); begin += 128) {
-      ASSERT_LE(squared_error(weights, searched, begin, begin + 128), squared_error(weights, plain, begin, begin + 128));
+      ASSERT_LE(squared_error(weights, searched, begin, begin + 128),
+                squared_error(weights, plain, begin, begin + 128));
       const auto group = std::span(weights).subspan(begin, 128);
-      const size_t peak = begin + static_cast<size_t>(std::ranges::max_element(group, {}, [](float weight) { return std::abs(weight); }) - group.begin());
+      const size_t peak =
+          begin +
+          static_cast<size_t>(
+              std::ranges::max_element(group, {}, [](float weight) { return std::abs(weight); }) -
+              group.begin());
       at_peaks += squared_error(weights, searched, peak, peak + 1);
     }
     EXPECT_LT(at_peaks * 128, 1.5 * squared_error(weights, searched));
@@ -156,14 +163,14 @@ TEST_F(Checkpoint, SideFilesAreCopiedAndOtherWeightsAreNot) {
   tiny_llama().write("in", 2);
   for (const char* name :
        {"LICENSE", "templates/a.jinja", "pytorch_model.bin", "pytorch_model.bin.index.json",
-        "optimizer.pt", "model.gguf", "consolidated.safetensors", "onnx/model.onnx",
+        "optimizer.pt", "train.log", "model.gguf", "consolidated.safetensors", "onnx/model.onnx",
         "onnx/config.json", ".git/HEAD"}) {
     write_file(fs::path("in") / name, name);
   }
   write_file("in/merges.txt", std::string(700000, 'm'));
   write_file("in/__init__.py", "");
   tiny_llama().write("in/checkpoint-500");
-  ASSERT_TRUE(succeeded(convert("in", "in/int4")));
+  EXPECT_THAT(convert("in", "in/int4").err, HasSubstr("checkpoint-500/, model.gguf, onnx/"));
   ASSERT_TRUE(succeeded(convert("in/model-00002-of-00002.safetensors", "out/")));
   Words names;
   for (const auto& [name, content] : read_tree("out")) names.push_back(name);
@@ -201,11 +208,28 @@ TEST_F(Checkpoint, AFolderIsReplacedOnlyIfNothingElseIsInIt) {
   write_file("out/results/eval.txt", "a week of work");
   const auto before = read_tree(".");
   EXPECT_TRUE(refused(convert("other", "out", {"--force"}), {"results/eval.txt"}));
-  EXPECT_TRUE(refused(convert("in", "other"), {"not from an earlier conversion"}));
+  EXPECT_TRUE(refused(convert("in", "other"), {"--force"}));
   for (const char* name : {"in", ".", "in/config.json"})
     EXPECT_TRUE(refused(convert("in", name, {"--force"}), {"input itself"}));
   EXPECT_TRUE(read_tree(".") == before);
   EXPECT_EQ(count_temporaries("."), 0U);
+}
+
+TEST_F(Checkpoint, AnEditedFileNeedsForceButAnOutdatedOneDoesNot) {
+  tiny_llama().write("in");
+  fs::create_directory("out");
+  fs::permissions("out", fs::perms::owner_all);
+  ASSERT_TRUE(succeeded(convert("in", "out")));
+  write_file("in/tokenizer.json", "a newer tokenizer");
+  ASSERT_TRUE(succeeded(convert("in", "out")));
+  write_file("out/tokenizer.json", "mended by hand");
+  EXPECT_TRUE(refused(convert("in", "out"), {"'tokenizer.json' in it has been edited", "--force"}));
+  EXPECT_THAT(run({"verify", "out"}).err,
+              HasSubstr("'tokenizer.json' is missing or has been edited"));
+  EXPECT_TRUE(succeeded(convert("in", "out", {"--force"})));
+  EXPECT_EQ(fs::status("out").permissions(), fs::perms::owner_all);
+  EXPECT_TRUE(
+      refused(convert("in", "out", {"--report", "in/tokenizer.json"}), {"overwrite a model"}));
 }
 
 TEST_F(Checkpoint, TheOtherCommandsWorkOnIt) {

@@ -141,6 +141,7 @@ TEST_F(Flags, BadConfigFiles) {
       refused(with_config("[recipe]\ndtype = 'int8'"), {"flags.toml: line 1", "recipe"}, 2));
   EXPECT_TRUE(refused(with_config("dtype = int8"), {"flags.toml: line 1", "quotes"}, 2));
   EXPECT_TRUE(refused(with_config("dtype = 'int3'"), {"int3"}, 2));
+  EXPECT_TRUE(refused(with_config("", {"--report", "flags.toml"}), {"two flags"}, 2));
   EXPECT_TRUE(refused(with_config("force = 'maybe'"), {"force"}, 2));
 }
 

@@ -118,6 +118,24 @@ TEST_F(Progress, ASignalEndsTheWaitForAReader) {
   ::close(to);
 }
 
+TEST_F(Progress, ASignalEndsTheWaitForAReaderOfTheLog) {
+  const auto [from, to] = small_pipe();
+  ASSERT_EQ(::write(to, std::string(4096, ' ').data(), 4096), 4096);
+  Process process({"batch", "src", "out"}, {.err = to});
+  wait_for("out/a-rather-long-folder-name/model0.tbm");
+  process.send(SIGTERM);
+  EXPECT_EQ(process.finish().status, -SIGTERM);
+  EXPECT_EQ(count_temporaries("out"), 0U);
+  ::close(from);
+  ::close(to);
+}
+
+TEST_F(Progress, ClosedStreamsDoNotEndUpInModels) {
+  EXPECT_EQ(run({"batch", "src", "out"}, {.out = kClosed, .err = kClosed}).status, 0);
+  EXPECT_EQ(run({"batch", "src", "expected"}).status, 0);
+  EXPECT_TRUE(read_tree("out") == read_tree("expected"));
+}
+
 TEST_F(Progress, AClosedPipeDoesNotStopTheWork) {
   const auto [from, to] = small_pipe();
   ::close(from);

@@ -168,7 +168,8 @@ TEST_F(Results, OtherWeightsFailEvenIfTheyAreClose) {
 TEST_F(Results, ThePageIsSelfContainedAndKeepsNamesAsText) {
   TbmFile{{random_matrix("</td><script>alert(1)</script>\"&", 8, 128)}}.write("in.tbm");
   convert("in.tbm", "out.tbm", {"--force"});
-  ASSERT_TRUE(succeeded(against_source({"--html", "page.html"})));
+  for (int time = 0; time < 2; ++time)
+    ASSERT_TRUE(succeeded(against_source({"--html", "page.html"})));
   const std::string page = read_file("page.html");
   EXPECT_EQ(occurrences(page, "&lt;/td&gt;&lt;script&gt;alert(1)&lt;/script&gt;&quot;&amp;"), 2U);
   EXPECT_EQ(occurrences(page, "<script"), 1U);

@@ -49,6 +49,8 @@ Process::Process(const Words& arguments, const Launch& launch)
   if (id_ > 0) return;
   ::dup2(launch.out >= 0 ? launch.out : out_, STDOUT_FILENO);
   ::dup2(launch.err >= 0 ? launch.err : err_, STDERR_FILENO);
+  if (launch.out == kClosed) ::close(STDOUT_FILENO);
+  if (launch.err == kClosed) ::close(STDERR_FILENO);
   for (const auto& [resource, value] : launch.limits) {
     const rlimit limit = {value, value};
     ::setrlimit(static_cast<decltype(RLIMIT_CPU)>(resource), &limit);

@@ -17,11 +17,13 @@ inline Words operator+(Words first, const Words& second) {
   return first;
 }
 
+inline constexpr int kClosed = -2;
+
 struct Launch {
   std::string faults;  // See fault_shim.cpp.
   std::map<std::string, std::string> environment;
   std::map<int, rlim_t> limits;
-  int out = -1;  // Descriptors to use instead of capturing.
+  int out = -1;  // Descriptors to use instead of capturing, or kClosed.
   int err = -1;
 };
 

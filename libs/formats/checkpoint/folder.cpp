@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "io/input_file.hpp"
 #include "io/paths.hpp"
 #include "io/temporary.hpp"
 
@@ -27,6 +28,17 @@ bool is_weights(const fs::path& path) {
   return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
 }
 
+// Such a file may well be growing, if only by this very run's messages.
+bool is_log(const SourceFile& file) {
+  const auto is_this = [&](const char* stream) {
+    std::error_code ignored;
+    return fs::equivalent(file.path, stream, ignored);
+  };
+  return file.name.ends_with(".log") || file.name.ends_with(".out") ||
+         file.name.find(".tfevents.") != std::string::npos || is_this("/dev/stdout") ||
+         is_this("/dev/stderr");
+}
+
 // Leaves out broken links, links to folders, and devices.
 std::optional<SourceFile> regular_file(const fs::path& path, const fs::path& name) {
   std::error_code error;
@@ -43,7 +55,7 @@ bool is_hidden(const fs::path& path) { return path.filename().native().starts_wi
 
 // Adds a subfolder's files, unless there are weights anywhere in it: then it is a nested
 // checkpoint or another format's export, whose other files belong to those weights.
-void add_side_folder(const fs::path& folder, std::vector<SourceFile>& side_files) {
+bool add_side_folder(const fs::path& folder, std::vector<SourceFile>& side_files) {
   std::vector<SourceFile> found;
   std::vector<fs::path> pending = {folder.filename()};
   while (!pending.empty()) {
@@ -52,15 +64,16 @@ void add_side_folder(const fs::path& folder, std::vector<SourceFile>& side_files
     for (const fs::directory_entry& entry : list_folder(folder.parent_path() / name)) {
       const fs::path& path = entry.path();
       if (is_weights(path) || is_temporary_name(path) || path.filename() == kRecordFolderName)
-        return;
+        return false;
       if (is_real_folder(entry)) {
         if (!is_hidden(path)) pending.push_back(name / path.filename());
       } else if (auto file = regular_file(path, name / path.filename())) {
-        found.push_back(std::move(*file));
+        if (!is_log(*file)) found.push_back(std::move(*file));
       }
     }
   }
   side_files.insert(side_files.end(), found.begin(), found.end());
+  return true;
 }
 
 }  // namespace
@@ -91,23 +104,43 @@ FolderSurvey survey_folder(const fs::path& folder) {
     const fs::path& path = entry.path();
     const fs::path name = path.filename();
     if (is_real_folder(entry)) {
-      if (!is_hidden(path)) add_side_folder(path, survey.side_files);
+      if (!is_hidden(path) && !add_side_folder(path, survey.side_files))
+        survey.left_out.push_back(name / "");
       continue;
     }
     std::optional<SourceFile> file = regular_file(path, name);
-    if (!file || is_temporary_name(path)) continue;
+    if (is_temporary_name(path)) continue;
     survey.has_pickled_weights |= is_pickled_model(path);
-    if (name == kConfigName) {
+    if (!file) {
+      survey.left_out.push_back(name);
+    } else if (name == kConfigName) {
       survey.config = std::move(file);
     } else if (name == kShardIndexName) {
       survey.shard_index = std::move(file);
     } else if (is_safetensors(path) && !is_hidden(path)) {
       survey.safetensors.push_back(std::move(*file));
-    } else if (!is_weights(path)) {
+    } else if (is_weights(path) || is_log(*file)) {
+      survey.left_out.push_back(name);
+    } else {
       survey.side_files.push_back(std::move(*file));
     }
   }
   return survey;
+}
+
+std::vector<std::string> altered_files(const Model& model) {
+  // The listing gives the paths. Names from the record never become any.
+  std::map<std::string, std::string> unseen = model.written_files;
+  for (const SourceFile& file : model.files) {
+    const auto written = unseen.find(printable(file.name));
+    if (written == unseen.end()) continue;
+    if (written->second.empty() || written->second == hex16(InputFile(file.path).content_hash()))
+      unseen.erase(written);
+  }
+  std::vector<std::string> names;
+  names.reserve(unseen.size());
+  for (const auto& [name, hash] : unseen) names.push_back(name);
+  return names;
 }
 
 }  // namespace tbq

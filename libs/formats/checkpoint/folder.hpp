@@ -22,11 +22,15 @@ struct FolderSurvey {
   std::vector<SourceFile> side_files;  // Tokenizer, licence and so on; in subfolders too.
   std::optional<SourceFile> config;
   std::optional<SourceFile> shard_index;
+  std::vector<std::string> left_out;  // Other weights and their folders, logs, broken links.
   bool has_pickled_weights = false;
 
   std::vector<SourceFile> all() const;
 };
 
 FolderSurvey survey_folder(const fs::path& folder);
+
+// The files that tb-quant wrote into a checkpoint and that are now missing or different.
+std::vector<std::string> altered_files(const Model& model);
 
 }  // namespace tbq

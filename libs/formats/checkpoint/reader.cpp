@@ -21,6 +21,11 @@ std::optional<FloatType> declared_float_type(const Json& config) {
   return std::nullopt;
 }
 
+bool is_tokenizer_file(std::string_view name) {
+  return name.starts_with("tokenizer") || name.starts_with("vocab") || name.starts_with("merges") ||
+         name.ends_with(".model");
+}
+
 std::string declared_quantization(const Json& config) {
   for (const char* key : {kQuantizationKey, "compression_config", "quantization"}) {
     if (!config.contains(key) || config[key].is_null()) continue;
@@ -48,10 +53,19 @@ Checkpoint::Checkpoint(const fs::path& folder, const std::string& named_file) {
 
   for (const SourceFile& file : survey.side_files) {
     if (file.name == named_file) continue;
+    if (file.name == "adapter_config.json") {
+      fail(file.path, "the checkpoint has an adapter, which would be lost",
+           "merge it into the weights first");
+    }
     // A pointer in place of a picture harms nobody, but in place of the tokenizer it does.
-    if (file.name.starts_with("tokenizer")) require_not_lfs_pointer(InputFile(file.path));
+    if (is_tokenizer_file(file.name)) require_not_lfs_pointer(InputFile(file.path));
     model_.files.push_back(file);
     ++side_file_count_;
+  }
+  model_.left_out = survey.left_out;
+  for (const SourceFile& file : survey.safetensors) {
+    if (!std::ranges::binary_search(shards.files, file.name, {}, &SourceFile::name))
+      model_.left_out.push_back(file.name);
   }
   model_.files.push_back(*survey.config);
   if (indexed_) model_.files.push_back(*survey.shard_index);
@@ -105,7 +119,8 @@ void Checkpoint::read_record() {
   if (record["version"] != kRecordVersion) {
     fail(model_.path, "it has a record of an unknown version", "use a newer tb-quant");
   }
-  model_.written_files = texts_or_none(record, "files");
+  for (const auto& [name, hash] : record["files"].items())
+    model_.written_files[name] = hash.is_string() ? hash : "";
   if (!record.contains("recipe")) return;
   model_.recipe = recipe_from(record["recipe"]);
   if (record["config_xxh3"] != hash_of_quantization(config_)) {

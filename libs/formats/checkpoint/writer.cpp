@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "formats/checkpoint/checkpoint.hpp"
 #include "formats/checkpoint/packed_layer.hpp"
@@ -29,10 +30,11 @@ Layout Checkpoint::lay_out(std::span<const Storage> storages,
     const SourceFile& source = model_.files[index];
     PlacedFile& file = layout.files.emplace_back();
     file.name = index == 0 && !indexed_ ? kWeightsName : source.name;
-    record["files"].push_back(file.name);
+    Json& content_hash = record["files"][printable(file.name)] = "";
     if (index < shards || index >= config_file) continue;
     file.copy_of = index;
     file.size = source.stamp.size;
+    content_hash = hex16(InputFile(source.path).content_hash());
   }
 
   Json config = config_;
@@ -43,6 +45,7 @@ Layout Checkpoint::lay_out(std::span<const Storage> storages,
     record["config_xxh3"] = hash_of_quantization(config);
   }
   set_content(layout.files[config_file], config);
+  record["files"][kConfigName] = hex16(hash(bytes_of(layout.files[config_file].text)));
 
   Json shard_index = {{"metadata", {{"total_size", 0}}}};
   for (uint32_t shard = 0; shard < shards; ++shard) place_shard(layout, shard, record, shard_index);
@@ -59,9 +62,7 @@ void Checkpoint::place_shard(Layout& layout, uint32_t shard, const Json& record,
   for (const auto& [key, value] : metadata_[shard].items()) {
     if (!key.starts_with(kRecordKey)) metadata.emplace(key, value);
   }
-  // A side file's name need not be UTF-8.
-  if (shard == 0)
-    metadata[kRecordKey] = record.dump(-1, ' ', false, Json::error_handler_t::replace);
+  if (shard == 0) metadata[kRecordKey] = record.dump();
 
   PlacedFile& file = layout.files[shard];
   file.text = begin_safetensors_header(metadata);
