@@ -45,8 +45,8 @@ class Finder {
   }
 
   // The depth is bounded by the longest path that the system opens.
-  void visit(const fs::path& folder,
-             const std::vector<fs::directory_entry>& entries) {  // NOLINT(misc-no-recursion)
+  // NOLINTNEXTLINE(misc-no-recursion)
+  void visit(const fs::path& folder, const std::vector<fs::directory_entry>& entries) {
     const size_t found_before = found_.size();
     for (const fs::directory_entry& entry : entries) {
       const fs::path name = folder / entry.path().filename();
@@ -65,7 +65,8 @@ class Finder {
     add(folder, holds_others ? folder / kOuterCheckpointName : folder, size_or_zero({}, entries));
   }
 
-  void enter(const fs::path& folder) {  // NOLINT(misc-no-recursion)
+  // NOLINTNEXTLINE(misc-no-recursion)
+  void enter(const fs::path& folder) {
     // A Hub cache marks the files that a model lacks with empty ones in .no_exist.
     const fs::path name = folder.filename();
     if (folder == output_name_ || is_temporary_name(name) || name == kRecordFolderName ||

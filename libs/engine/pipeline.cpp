@@ -25,8 +25,8 @@ namespace {
 
 namespace flow = tbb::flow;
 
-// Serial stages go first, or they would wait behind the work that they feed.
-constexpr flow::node_priority_t kSerialPriority = 1;
+// Every other node goes before the workers, whose steady stream of tasks would starve it.
+constexpr flow::node_priority_t kBeforeWork = 1;
 
 struct Lane;
 
@@ -41,7 +41,7 @@ struct Lane {
   template <class Write>
   Lane(flow::graph& graph, Write write)
       : sequencer(graph, [](const Parcel* parcel) { return parcel->sequence; }),
-        writer(graph, flow::serial, write, kSerialPriority) {
+        writer(graph, flow::serial, write, kBeforeWork) {
     flow::make_edge(sequencer, writer);
   }
 
@@ -75,13 +75,17 @@ class Pipeline {
         resources_(resources),
         workspaces_(resources.threads + 1),  // An arena of one thread has a second slot.
         dispatcher_(
-            graph_, flow::serial, [this](Event event) { dispatch(event); }, kSerialPriority),
-        opener_(graph_, flow::unlimited, [this](Lane* lane) { open(*lane); }),
+            graph_, flow::serial, [this](Event event) { dispatch(event); }, kBeforeWork),
+        opener_(
+            graph_, flow::unlimited, [this](Lane* lane) { open(*lane); }, kBeforeWork),
         // A limited node queues in order, so the piece that the writer needs next starts first.
         workers_(graph_, resources.threads, [this](Parcel* parcel) { work(*parcel); }),
-        closer_(graph_, flow::unlimited, [this](Lane* lane) { dispatcher_.try_put(close(*lane)); }),
-        syncer_(graph_, flow::unlimited,
-                [this](Lane* lane, Gateway& gateway) { close_apart(*lane, gateway); }) {
+        closer_(
+            graph_, flow::unlimited, [this](Lane* lane) { dispatcher_.try_put(close(*lane)); },
+            kBeforeWork),
+        syncer_(
+            graph_, flow::unlimited,
+            [this](Lane* lane, Gateway& gateway) { close_apart(*lane, gateway); }, kBeforeWork) {
     flow::make_edge(syncer_, dispatcher_);
     for (Workspace& workspace : workspaces_) workspace.may_map = resources.map_input;
   }
@@ -242,8 +246,9 @@ class Pipeline {
            workload_.wants_more() && !workload_.is_cancelled()) {
       if (free_lanes_.empty()) {
         if (lanes_.size() == resources_.open_models) return;
-        free_lanes_.push_back(
-            &lanes_.emplace_back(graph_, [this](Parcel* parcel) { write(*parcel); }));
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it runs a noexcept operand.
+        const auto write_parcel = [this](Parcel* parcel) { write(*parcel); };
+        free_lanes_.push_back(&lanes_.emplace_back(graph_, write_parcel));
       }
       Lane& lane = *free_lanes_.back();
       free_lanes_.pop_back();

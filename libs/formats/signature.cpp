@@ -9,7 +9,7 @@
 namespace tbq {
 namespace {
 
-using std::string_view_literals::operator""sv;
+using namespace std::string_view_literals;
 
 struct ForeignFormat {
   std::string_view start;

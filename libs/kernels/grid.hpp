@@ -60,6 +60,7 @@ inline float smallest_positive_scale(const Codebook& codebook) {
   if (codebook.positive_scales) scale = storable_scale(scale, steps, codebook);
   if (!codebook.asymmetric) return {scale, middle};
   if (scale == 0) return {0, 0};
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): exact, for a positive float added in double.
   const auto zero = static_cast<int>(static_cast<double>(range.below / scale) + 0.5);
   return {scale, std::min(static_cast<float>(zero), steps)};
 }

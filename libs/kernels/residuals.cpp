@@ -60,6 +60,7 @@ HWY_INLINE void measure(D d, std::span<const float> weights, const Candidates& c
 
 HWY_FLATTEN void measure_candidates(std::span<const float> weights, const Candidates& candidates,
                                     float largest_code, Residuals& totals) {
+  // NOLINTNEXTLINE(bugprone-branch-clone): the branches differ only where vectors are wide.
   if (candidates.count == kMostCandidates) {
     measure(hn::CappedTag<float, kMostCandidates>(), weights, candidates, largest_code, totals);
   } else {

@@ -187,6 +187,13 @@ TEST_F(Batch, OneSlowSyncDelaysNoOtherModelAndTheHeartbeatGoesOn) {
   EXPECT_THAT(result.err, testing::ContainsRegex("progress: .* 2/3 models"));
 }
 
+TEST_F(Batch, AModelIsPublishedAsSoonAsItIsDone) {
+  for (const char* name : {"src/x.tbm", "src/y.tbm", "src/z.tbm"}) small_llama(400).write(name);
+  const std::string log = batch({"--threads", "1", "--no-sync"}).err;
+  EXPECT_THAT(log,
+              AllOf(HasSubstr("[4/6] x.tbm"), HasSubstr("[5/6] y.tbm"), HasSubstr("[6/6] z.tbm")));
+}
+
 TEST_F(Batch, ManyModelsNeedFewOpenFiles) {
   const std::string model = TbmFile{{random_matrix("w", 4, 4)}}.bytes();
   const size_t count = rounds(500, 10000);

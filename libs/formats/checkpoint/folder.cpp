@@ -111,18 +111,15 @@ FolderSurvey survey_folder(const fs::path& folder) {
     std::optional<SourceFile> file = regular_file(path, name);
     if (is_temporary_name(path)) continue;
     survey.has_pickled_weights |= is_pickled_model(path);
-    if (!file) {
+    const bool is_ours = name == kShardIndexName || (is_safetensors(path) && !is_hidden(path));
+    if (!file || (is_weights(path) && !is_ours) || is_log(*file)) {
       survey.left_out.push_back(name);
     } else if (name == kConfigName) {
       survey.config = std::move(file);
     } else if (name == kShardIndexName) {
       survey.shard_index = std::move(file);
-    } else if (is_safetensors(path) && !is_hidden(path)) {
-      survey.safetensors.push_back(std::move(*file));
-    } else if (is_weights(path) || is_log(*file)) {
-      survey.left_out.push_back(name);
     } else {
-      survey.side_files.push_back(std::move(*file));
+      (is_ours ? survey.safetensors : survey.side_files).push_back(std::move(*file));
     }
   }
   return survey;

@@ -67,10 +67,12 @@ void Checkpoint::place_shard(Layout& layout, uint32_t shard, const Json& record,
   PlacedFile& file = layout.files[shard];
   file.text = begin_safetensors_header(metadata);
   std::vector<SafetensorsArray> arrays;
-  const auto in_shard = std::ranges::equal_range(
-      layout.tensors, shard, {},
-      [](const PlacedTensor& placed) { return placed.tensor.values.file; });
-  for (PlacedTensor& placed : in_shard) {
+  const auto is_earlier = [shard](const PlacedTensor& placed) {
+    return placed.tensor.values.file < shard;
+  };
+  for (auto next = std::ranges::partition_point(layout.tensors, is_earlier);
+       next != layout.tensors.end() && next->tensor.values.file == shard; ++next) {
+    PlacedTensor& placed = *next;
     if (layout.has_checksums) {
       file.text += ',';
       append_checksum_slot(file.text, kChecksumPrefix + placed.tensor.name, placed);
