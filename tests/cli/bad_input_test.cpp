@@ -118,6 +118,7 @@ TEST_F(BadInput, TheFirstBadWeightIsNamed) {
 }
 
 TEST_F(BadInput, NamesCannotActOnATerminal) {
+  // NOLINTNEXTLINE(misc-misleading-bidirectional): that is what is being tested.
   const std::string name = "\x1b[2J\n\xC2\x9B\xE2\x80\xAE";
   const std::string shown = R"(\x1b[2J\x0a\xc2\x9b\xe2\x80\xae)";
   expect_refusal(TbmFile{{dense(name, {2, 2}, {NAN, 0, 0, 0})}}.bytes(), {shown});
