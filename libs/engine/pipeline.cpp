@@ -25,8 +25,9 @@ namespace {
 
 namespace flow = tbb::flow;
 
-// Every other node goes before the workers, whose steady stream of tasks would starve it.
-constexpr flow::node_priority_t kBeforeWork = 1;
+// Finishing goes before starting, and all of it before the workers' steady stream of tasks.
+// Tasks of one priority are not taken in turn, so without the ranks an early model could starve.
+enum Priority : flow::node_priority_t { kOpening = 1, kDispatching, kWriting, kClosing };
 
 struct Lane;
 
@@ -41,7 +42,7 @@ struct Lane {
   template <class Write>
   Lane(flow::graph& graph, Write write)
       : sequencer(graph, [](const Parcel* parcel) { return parcel->sequence; }),
-        writer(graph, flow::serial, write, kBeforeWork) {
+        writer(graph, flow::serial, write, kWriting) {
     flow::make_edge(sequencer, writer);
   }
 
@@ -75,17 +76,17 @@ class Pipeline {
         resources_(resources),
         workspaces_(resources.threads + 1),  // An arena of one thread has a second slot.
         dispatcher_(
-            graph_, flow::serial, [this](Event event) { dispatch(event); }, kBeforeWork),
+            graph_, flow::serial, [this](Event event) { dispatch(event); }, kDispatching),
         opener_(
-            graph_, flow::unlimited, [this](Lane* lane) { open(*lane); }, kBeforeWork),
+            graph_, flow::unlimited, [this](Lane* lane) { open(*lane); }, kOpening),
         // A limited node queues in order, so the piece that the writer needs next starts first.
         workers_(graph_, resources.threads, [this](Parcel* parcel) { work(*parcel); }),
         closer_(
             graph_, flow::unlimited, [this](Lane* lane) { dispatcher_.try_put(close(*lane)); },
-            kBeforeWork),
+            kClosing),
         syncer_(
             graph_, flow::unlimited,
-            [this](Lane* lane, Gateway& gateway) { close_apart(*lane, gateway); }, kBeforeWork) {
+            [this](Lane* lane, Gateway& gateway) { close_apart(*lane, gateway); }, kClosing) {
     flow::make_edge(syncer_, dispatcher_);
     for (Workspace& workspace : workspaces_) workspace.may_map = resources.map_input;
   }
