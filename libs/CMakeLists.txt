@@ -31,3 +31,8 @@ target_include_directories(
 set_target_properties(
   tbquant PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION
                      ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+if(TBQ_SANITIZE MATCHES undefined)
+  # oneTBB's headers cast a task after they have destroyed it.
+  set_source_files_properties(engine/pipeline.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
+endif()
