@@ -26,7 +26,6 @@ namespace {
 namespace flow = tbb::flow;
 
 // Finishing goes before starting, and all of it before the workers' steady stream of tasks.
-// Tasks of one priority are not taken in turn, so without the ranks an early model could starve.
 enum Priority : flow::node_priority_t { kOpening = 1, kDispatching, kWriting, kClosing };
 
 struct Lane;
@@ -186,7 +185,7 @@ class Pipeline {
     if (event.kind == Event::Kind::Opened) resume(*event.lane);
     if (event.kind == Event::Kind::Returned) take_back(*event.parcel);
     if (event.kind == Event::Kind::Closed) {
-      if (event.lane->state == Lane::State::Opening) --supplying_;
+      if (event.lane->state == Lane::State::Opening) --busy_lanes_;
       free_lanes_.push_back(event.lane);
     }
     feed();
@@ -207,6 +206,7 @@ class Pipeline {
   }
 
   void retire(Lane& lane) {
+    --busy_lanes_;
     workload_.finish_blocks() ? syncer_.try_put(&lane) : closer_.try_put(&lane);
   }
 
@@ -217,7 +217,6 @@ class Pipeline {
       Schedule& schedule = lane.job->schedule();
       if (lane.failed || schedule.is_done()) {
         lane.state = Lane::State::Draining;
-        --supplying_;
         if (lane.in_flight == 0) retire(lane);
       } else if (schedule.at_barrier() && lane.in_flight > 0) {
         lane.state = Lane::State::AtBarrier;
@@ -243,7 +242,7 @@ class Pipeline {
   }
 
   void open_more() {
-    while (next_job_ < workload_.size() && supplying_ < resources_.threads &&
+    while (next_job_ < workload_.size() && busy_lanes_ < resources_.threads &&
            workload_.wants_more() && !workload_.is_cancelled()) {
       if (free_lanes_.empty()) {
         if (lanes_.size() == resources_.open_models) return;
@@ -257,7 +256,7 @@ class Pipeline {
       lane.failed = false;
       lane.cost_done = 0;
       lane.state = Lane::State::Opening;
-      ++supplying_;
+      ++busy_lanes_;
       opener_.try_put(&lane);
     }
   }
@@ -293,7 +292,9 @@ class Pipeline {
   std::deque<Lane> lanes_;
   std::vector<Lane*> free_lanes_;
   std::deque<Lane*> feeding_;
-  size_t supplying_ = 0;  // Lanes that are opening or have work left to cut.
+  // Lanes count until their last piece is written. A thread takes its newest task first, so a
+  // stream of new models could otherwise bury an old one's last piece.
+  size_t busy_lanes_ = 0;
   size_t next_job_ = 0;
 };
 
