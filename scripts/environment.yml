@@ -10,7 +10,7 @@ dependencies:
   - tbb-devel
   - libhwy
   - cli11
-  - spdlog
+  - spdlog>=1.14 # Older builds bring a copy of fmt that clashes with the real one.
   - fmt
   - nlohmann_json
   - xxhash
