@@ -182,7 +182,7 @@ class Parser {
                     "minmax (default for .tbm) or mse (default for checkpoints)")
         ->type_name("METHOD")
         ->check(parsed_by(parse_method));
-    // One word each time, taken as it is: a pattern may look like CLI11's [a,b] list.
+    // One word each time, so that a rule cannot swallow a batch's folders.
     app_.add_option("--rule", recipe_.rules,
                     "For matching tensors: keep, or such as int8,group=row; first match wins")
         ->type_name("REGEX=SPEC")

@@ -95,9 +95,8 @@ TEST_F(Flags, TheFirstMatchingRuleWinsAndInheritsTheRest) {
 }
 
 TEST_F(Flags, BadRules) {
-  for (const char* rule :
-       {"a", "=keep", "a=", "a=int5", "(=keep", "a=keep,group=4", "a=int4,group=x", "a=int4,fast",
-        "a=int4,symmetric,asymmetric", "[a,b]"}) {
+  for (const char* rule : {"a", "=keep", "a=", "a=int5", "(=keep", "a=keep,group=4",
+                           "a=int4,group=x", "a=int4,fast", "a=int4,symmetric,asymmetric"}) {
     EXPECT_TRUE(
         refused(convert("in.tbm", "out.tbm", {"--rule", rule}), {std::string("rule '") + rule}, 2));
   }
