@@ -48,7 +48,8 @@ uint64_t InputFile::content_hash() const {
 }
 
 void InputFile::expect_small_reads() const {
-  ::posix_fadvise(file_.get(), 0, 0, POSIX_FADV_RANDOM);
+  // In a small file, reading ahead beats one seek for each tensor's header.
+  if (size() > 64 * kMiB) ::posix_fadvise(file_.get(), 0, 0, POSIX_FADV_RANDOM);
 }
 
 void InputFile::expect_streaming() const {

@@ -41,7 +41,6 @@ MappedWindow::MappedWindow(const InputFile& file, uint64_t offset, uint64_t leng
   void* const start = ::mmap(nullptr, lead + length, PROT_READ, MAP_SHARED, file.descriptor().get(),
                              static_cast<off_t>(offset - lead));
   if (start == MAP_FAILED) return;
-  ::madvise(start, lead + length, MADV_SEQUENTIAL);
   pages_ = {static_cast<uint8_t*>(start), lead + length};
   bytes_ = pages_.subspan(lead);
   // The kernels' prefetches are dropped on pages that are not mapped yet. One fault maps this
