@@ -165,7 +165,7 @@ TEST_F(Batch, NeitherAnEditNorAStaleCheckpointGoesUnnoticed) {
 }
 
 TEST_F(Batch, ClearsOnlyADeadRunsTemporaries) {
-  Process living({"batch", "src", "out"}, {"write:1:stop"});
+  Process living({"batch", "src", "out", "--threads", "1"}, {"write:1:stop"});
   living.wait_until_stopped();
   const size_t its_own = count_temporaries("out");
   {
