@@ -27,7 +27,7 @@ OrderedJson tensor_json(const Tensor& tensor) {
                         {"dtype", type_name(tensor.storage)},
                         {"scheme", nullptr},
                         {"group_size", nullptr},
-                        {"bytes", tensor.weight_bytes() + tensor.masks.size}};
+                        {"bytes", reported_bytes(tensor)}};
   if (const Encoding* encoding = tensor.encoding()) {
     object["scheme"] = encoding->codebook.asymmetric ? "asymmetric" : "symmetric";
     object["group_size"] = encoding->group_size;

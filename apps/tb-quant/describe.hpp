@@ -5,6 +5,11 @@
 
 namespace tbq {
 
+// The size that reports give a tensor: its weights, scales, zero-points and masks.
+inline uint64_t reported_bytes(const Tensor& tensor) {
+  return tensor.weight_bytes() + tensor.masks.size;
+}
+
 std::string shape_text(const Tensor& tensor);
 // "128", "row, asymmetric", ...; "-" if it is not quantized.
 std::string grouping_text(const Tensor& tensor);

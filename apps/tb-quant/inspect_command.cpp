@@ -28,7 +28,7 @@ std::vector<Share> shares_of(const Model& model) {
     scales.bytes += tensor.scales.size;
     zero_points.bytes += tensor.zero_points.size;
     masks.bytes += tensor.masks.size;
-    other.bytes -= tensor.weight_bytes() + tensor.masks.size;
+    other.bytes -= reported_bytes(tensor);
   }
   return {codes, scales, zero_points, masks, kept, other, {"total", "total", model.size()}};
 }
@@ -42,7 +42,7 @@ std::string as_text(const Model& model) {
   for (const size_t index : model_order(model)) {
     const Tensor& tensor = model.tensors[index];
     tensors.add({tensor.name, shape_text(tensor), type_name(tensor.storage), grouping_text(tensor),
-                 sparsity_text(tensor), std::to_string(tensor.weight_bytes() + tensor.masks.size)});
+                 sparsity_text(tensor), std::to_string(reported_bytes(tensor))});
   }
   Table totals("<>>>", {counted(model.tensors.size(), "tensor"), "bytes", "size", "share"});
   for (const Share& share : shares_of(model)) {

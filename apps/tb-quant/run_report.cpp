@@ -77,7 +77,7 @@ std::string plan_text(const Conversion& conversion) {
     const char* plain_fate = decoded ? "decode" : "keep";
     table.add({tensor.name, shape_text(tensor),
                tensor.encoding() != nullptr ? "quantize" : plain_fate, type_name(tensor.storage),
-               grouping_text(tensor), std::to_string(tensor.weight_bytes() + tensor.masks.size),
+               grouping_text(tensor), std::to_string(reported_bytes(tensor)),
                plan.fates[index].reason});
   }
   return table.text() +

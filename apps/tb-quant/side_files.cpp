@@ -23,8 +23,7 @@ bool is_stream(const fs::path& path) {
 bool is_part_of_a_model(const fs::path& path) {
   const std::string extension = lower_case(path.extension().native());
   if (extension == ".tbm" || extension == ".safetensors") return true;
-  const fs::path folder = resolve(path).parent_path();
-  if (stamp_of(folder / kConfigName) && looks_like_checkpoint(list_folder(folder))) return true;
+  if (is_checkpoint_folder(resolve(path).parent_path())) return true;
   return stamp_of(path) &&
          signature_of(InputFile(path).read_head(kSignatureBytes)) != Signature::Unknown;
 }

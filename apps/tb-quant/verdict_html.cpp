@@ -168,7 +168,7 @@ class Page {
     };
     for (size_t row = 0; row < verdict_.rows.size(); ++row) {
       const Deviation& deviation = verdict_.rows[row].deviation;
-      const uint64_t bytes = tensor(row).weight_bytes() + tensor(row).masks.size;
+      const uint64_t bytes = reported_bytes(tensor(row));
       html += fmt::format(
           "<tr id=\"t{}\"{}>{}<td>{}</td>{}<td>{}</td><td>{}</td>{}{}{}{}</tr>\n", row,
           stands_out(row) ? " class=\"high\"" : "", cell(row, std::to_string(row + 1)),

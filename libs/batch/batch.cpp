@@ -31,7 +31,7 @@ void require_not_inside_a_checkpoint(const Request& request, const fs::path& roo
   for (fs::path name = request.output.lexically_relative(root).parent_path(); !name.empty();
        name = name.parent_path()) {
     const fs::path folder = root / name;
-    if (!stamp_of(folder / kConfigName) || !looks_like_checkpoint(list_folder(folder))) continue;
+    if (!is_checkpoint_folder(folder)) continue;
     fail(request.output,
          "it would lie inside " + folder.native() + ", which is a checkpoint itself",
          "if that is an output from before the source had nested models, delete it and run again");

@@ -42,14 +42,21 @@ std::optional<Settings> decide(const Tensor& tensor, const Policy& policy, const
   return Settings();
 }
 
-void note_shadowed_rules(const Model& model, const Recipe& recipe, Plan& plan) {
+bool applies_to_some_tensor(const Rule& rule, const Model& model, const Policy& policy) {
+  return std::ranges::any_of(model.tensors, [&](const Tensor& tensor) {
+    return rule.matches(tensor.name) &&
+           (!rule.settings() || policy.why_it_must_stay(tensor).empty());
+  });
+}
+
+void note_shadowed_rules(const Model& model, const Policy& policy, const Recipe& recipe,
+                         Plan& plan) {
   for (const Rule& rule : recipe.rules) {
-    std::vector<Rule> idle = {rule};
-    if (std::ranges::count(plan.fates, reason_for(rule), &Fate::reason) > 0) continue;
-    drop_matching_rules(idle, model);
-    if (idle.empty())
-      plan.notes["the " + reason_for(rule) + " has no effect: its tensors are settled before it"] =
-          Severity::Info;
+    const std::string reason = reason_for(rule);
+    if (std::ranges::count(plan.fates, reason, &Fate::reason) > 0) continue;
+    if (!applies_to_some_tensor(rule, model, policy)) continue;
+    plan.notes["the " + reason + " has no effect: its tensors are settled before it"] =
+        Severity::Info;
   }
 }
 
@@ -91,7 +98,7 @@ Plan plan_quantization(const Container& source, const Recipe& recipe) {
     }
   }
   plan.layout = source.lay_out(storages, recipe.record_for(model.format));
-  note_shadowed_rules(model, recipe, plan);
+  note_shadowed_rules(model, *policy, recipe, plan);
   policy->review(plan.layout, plan.notes);
   plan.totals = count_totals(model, plan.layout);
   return plan;
@@ -117,12 +124,8 @@ Plan plan_dequantization(const Container& source) {
 void drop_matching_rules(std::vector<Rule>& rules, const Model& model) {
   if (rules.empty()) return;
   const std::unique_ptr<Policy> policy = policy_for(model);
-  std::erase_if(rules, [&](const Rule& rule) {
-    return std::ranges::any_of(model.tensors, [&](const Tensor& tensor) {
-      return rule.matches(tensor.name) &&
-             (!rule.settings() || policy->why_it_must_stay(tensor).empty());
-    });
-  });
+  std::erase_if(rules,
+                [&](const Rule& rule) { return applies_to_some_tensor(rule, model, *policy); });
 }
 
 void require_no_idle_rules(const std::vector<Rule>& idle, const fs::path& source) {

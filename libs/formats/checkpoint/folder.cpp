@@ -90,6 +90,10 @@ bool looks_like_checkpoint(std::span<const fs::directory_entry> entries) {
   return has_config && has_weights;
 }
 
+bool is_checkpoint_folder(const fs::path& folder) {
+  return stamp_of(folder / kConfigName) && looks_like_checkpoint(list_folder(folder));
+}
+
 std::vector<SourceFile> FolderSurvey::all() const {
   std::vector<SourceFile> files = safetensors;
   files.insert(files.end(), side_files.begin(), side_files.end());

@@ -16,6 +16,8 @@ inline constexpr const char* kRecordFolderName = ".tb-quant";
 
 // Whether a folder with these entries is meant as a checkpoint, even a broken one.
 bool looks_like_checkpoint(std::span<const fs::directory_entry> entries);
+// The same for a folder that may not exist. One without a config.json is not even listed.
+bool is_checkpoint_folder(const fs::path& folder);
 
 struct FolderSurvey {
   std::vector<SourceFile> safetensors;
