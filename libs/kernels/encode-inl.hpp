@@ -8,17 +8,13 @@
 
 #include <hwy/cache_control.h>
 
-#include <array>
-
 #include "kernels/grid.hpp"
-#include "kernels/runs-inl.hpp"
+#include "kernels/narrow-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tbq::HWY_NAMESPACE {
 
 inline constexpr uint32_t kSignBit = 0x80000000;
-// Adding this to a small number rounds it to an integer, which the low mantissa bits then hold.
-inline constexpr float kIntegerBase = 0x1.8p23F;
 inline constexpr size_t kFloatsPerCacheLine = 16;
 inline constexpr size_t kPrefetchDistance = 2048;
 
@@ -63,66 +59,31 @@ HWY_INLINE Range find_range(D d, const float* weights, size_t count) {
   return sweep_range(d, weights, count, false, nothing, nothing);
 }
 
-// Narrows four vectors of codes to one of bytes with two shuffles, instead of four times as many.
-template <class D, class V, class Order>
-HWY_INLINE void store_four(D /*d*/, V first, V second, V third, V fourth, Order order,
-                           uint8_t* codes) {
-  alignas(16) static constexpr std::array<uint8_t, 16> kTranspose = {0, 4, 8,  12, 1, 5, 9,  13,
-                                                                     2, 6, 10, 14, 3, 7, 11, 15};
-  constexpr auto kBase = std::bit_cast<uint32_t>(kIntegerBase);
-  const hn::RebindToUnsigned<D> du;
-  const hn::Repartition<uint8_t, D> bytes;
-  // Byte v of lane l becomes vector v's code for lane l.
-  const auto low =
-      hn::Xor(hn::Xor(first, hn::Set(du, kBase ^ kBase << 8)), hn::ShiftLeft<8>(second));
-  const auto stacked = hn::Xor(low, hn::Xor(hn::ShiftLeft<16>(third), hn::ShiftLeft<24>(fourth)));
-  // Lane v of each 16 bytes becomes four codes of vector v.
-  const auto fours =
-      hn::TableLookupBytes(hn::BitCast(bytes, stacked), hn::LoadDup128(bytes, kTranspose.data()));
-  hn::StoreU(hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(du, fours), order)), bytes, codes);
-}
-
-// For store_four(): lane 0 of each 16 bytes, then lane 1 of each, and so on.
-template <class D>
-HWY_INLINE auto four_vector_order(D d) {
-  const size_t blocks = std::max<size_t>(hn::Lanes(d) / 4, 1);
-  std::array<int32_t, hn::MaxLanes(D())> order{};
-  for (size_t lane = 0; lane < hn::Lanes(d); ++lane) {
-    order[lane] = static_cast<int32_t>(lane % blocks * 4 + lane / blocks);
-  }
-  return hn::SetTableIndices(hn::RebindToUnsigned<D>(), order.data());
-}
-
 // Calls sweep(one, four) with visitors for cover() that encode the group.
 // Setting the quotient's lowest bit moves exact halves away from zero, and carries no other value
 // across a half.
-template <bool kMayClip, class D, class Order, class Sweep>
+template <bool kMayClip, class D, class Narrower, class Sweep>
 HWY_INLINE void encode_group(D d, const float* weights, const Grid& grid, float largest_code,
-                             Order order, uint8_t* codes, const Sweep& sweep) {
+                             const Narrower& narrower, uint8_t* codes, const Sweep& sweep) {
   const hn::RebindToUnsigned<D> du;
-  const hn::Rebind<uint8_t, D> bytes;
   const size_t lanes = hn::Lanes(d);
   const auto lowest_bit = hn::BitCast(d, hn::Set(du, 1));
   const auto low = hn::Set(d, kIntegerBase);
   const auto high = hn::Set(d, kIntegerBase + largest_code);
   const auto scale = hn::Set(d, grid.scale);
-  const auto divisor = hn::IfThenElse(hn::Eq(scale, hn::Zero(d)), hn::Inf(d), scale);
+  const auto divisor =
+      kMayClip ? hn::IfThenElse(hn::Eq(scale, hn::Zero(d)), hn::Inf(d), scale) : scale;
   const auto shift = hn::Add(low, hn::Set(d, grid.zero));
   const auto code = [&](size_t at) HWY_ATTR {
     const auto steps = hn::Or(hn::Div(hn::LoadU(d, weights + at), divisor), lowest_bit);
     const auto rounded = hn::Add(steps, shift);
     return hn::BitCast(du, kMayClip ? hn::Min(hn::Max(rounded, low), high) : rounded);
   };
-  const auto one = [&](size_t at)
-                       HWY_ATTR { hn::StoreU(hn::TruncateTo(bytes, code(at)), bytes, codes + at); };
-  sweep(one, [&](size_t at) HWY_ATTR {
-    if constexpr (hn::MaxLanes(D()) >= 4) {
-      store_four(d, code(at), code(at + lanes), code(at + 2 * lanes), code(at + 3 * lanes), order,
-                 codes + at);
-    } else {
-      for (size_t vector = 0; vector < 4; ++vector) one(at + vector * lanes);
-    }
-  });
+  sweep([&](size_t at) HWY_ATTR { narrower.store_one(code(at), Narrower::place_of(codes, at)); },
+        [&](size_t at) HWY_ATTR {
+          narrower.store_four(code(at), code(at + lanes), code(at + 2 * lanes),
+                              code(at + 3 * lanes), Narrower::place_of(codes, at));
+        });
 }
 
 }  // namespace tbq::HWY_NAMESPACE

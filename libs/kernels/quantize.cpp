@@ -1,7 +1,6 @@
 #include "kernels/quantize.hpp"
 
 #include <optional>
-#include <utility>
 
 #include "kernels/search.hpp"
 
@@ -10,7 +9,6 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/encode-inl.hpp"
-#include "kernels/packing-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tbq::HWY_NAMESPACE {
@@ -20,18 +18,38 @@ namespace {
 constexpr size_t kRun = 1024;
 constexpr size_t kMostGroupsInRun = 64;
 
+// Of a run's grids. Numbers, since the compiler takes several groups at once only with those.
+struct Findings {
+  unsigned bad_weights = 0;
+  unsigned tiny_scales = 0;
+};
+
+HWY_INLINE Findings choose_grids(std::span<const Range> ranges, const Codebook& codebook,
+                                 Grid* HWY_RESTRICT grids) {
+  const float limit = largest_weight(codebook);
+  Findings findings;
+  for (size_t group = 0; group < ranges.size(); ++group) {
+    const Range range = ranges[group];
+    findings.bad_weights += (range.below <= limit ? 0U : 1U) + (range.above <= limit ? 0U : 1U);
+    const Grid grid = minmax_grid(range, codebook);
+    grids[group] = grid;
+    findings.tiny_scales += grid.scale < std::numeric_limits<float>::min() ? 1U : 0U;
+  }
+  return findings;
+}
+
 // For whole groups. The next run's ranges are found while this one is encoded: that takes no time
-// beside the divisions, and keeps the loads from memory steady. Each run is packed at once, which
-// hides the output's cache misses. `waiting` is 1 while half a byte waits in the scratch.
-template <class D>
+// beside the divisions, and keeps the loads from memory steady.
+template <size_t kCodesPerByte, class D>
 HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Codebook codebook,
-                                Method method, Quantized& out, size_t& waiting) {
+                                Method method, Grid* grids, uint8_t* codes, uint8_t flip) {
   std::optional<Search> search;
   if (method == Method::Mse) search.emplace(codebook, group_size);
   const bool peak_only = !search && !codebook.asymmetric;
-  const float limit = largest_weight(codebook);
+  const bool plain =
+      peak_only && codebook.scale_type == FloatType::F32 && !codebook.positive_scales;
   const auto largest_code = static_cast<float>(codebook.largest_code());
-  const auto order = four_vector_order(d);
+  const Narrower<D, kCodesPerByte> narrower(d, flip);
   size_t left = weights.size() / group_size;
   size_t groups = std::min({std::max<size_t>(kRun / group_size, 1), kMostGroupsInRun, left});
   const float* run = weights.data();
@@ -42,54 +60,76 @@ HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Codeboo
 
   for (; left > 0; left -= groups, groups = std::min(groups, left)) {
     const size_t length = groups * group_size;
-    Grid* const grids = std::exchange(out.grids, out.grids + groups);
+    // With a constant codebook, the same formula becomes vector code.
+    const std::span<const Range> known(ranges.data(), groups);
+    const Findings findings =
+        plain ? choose_grids(known, {codebook.bits}, grids) : choose_grids(known, codebook, grids);
+    if (HWY_UNLIKELY(findings.bad_weights > 0)) return false;
     // The peak's share as a scale keeps every code in range, unless it is subnormal or is
     // rounded to 16 bits.
-    bool may_clip = !peak_only || codebook.scale_type != FloatType::F32;
-    for (size_t group = 0; group < groups; ++group) {
-      if (HWY_UNLIKELY(!ranges[group].within(limit))) return false;
-      grids[group] = minmax_grid(ranges[group], codebook);
-      may_clip |= grids[group].scale < std::numeric_limits<float>::min();
-    }
-    if (search) search->improve({ranges.data(), groups}, {run, length}, grids);
+    const bool may_clip = !plain || findings.tiny_scales > 0;
+    if (search) search->improve(known, {run, length}, grids);
 
-    uint8_t* const codes = out.scratch + waiting;
     const auto encode_run = [&](auto clips) HWY_ATTR {
-      for (size_t group = 0, at = 0; group < groups; ++group, at += group_size) {
-        const float* const ahead = run + at + (groups + group < left ? length : 0);
-        encode_group<clips>(d, run + at, grids[group], largest_code, order, codes + at,
+      for (size_t group = 0; group < groups; ++group) {
+        const float* const ahead = run + (groups + group < left ? length : 0);
+        encode_group<clips>(d, run, *grids++, largest_code, narrower, codes,
                             [&](const auto& one, const auto& four) HWY_ATTR {
                               ranges[group] =
                                   sweep_range(d, ahead, group_size, !clips || peak_only, one, four);
                             });
+        run += group_size;
+        codes += group_size / kCodesPerByte;
       }
     };
     may_clip ? encode_run(std::true_type()) : encode_run(std::false_type());
-
-    const size_t count = waiting + length;
-    pack_codes(out.scratch, count, codebook.bits, out.stored_as, out.packed);
-    waiting = codebook.bits == 4 ? count % 2 : 0;
-    out.scratch[0] = out.scratch[count - 1];
-    out.packed += count * codebook.bits / 8;
-    run += length;
   }
   return true;
 }
 
-}  // namespace
-
-HWY_FLATTEN bool quantize_all(Weights weights, size_t group_size, Codebook codebook, Method method,
-                              Quantized out) {
-  size_t waiting = 0;
+// For two codes to a byte, every group must fill a vector and end on a byte.
+template <size_t kCodesPerByte>
+HWY_NOINLINE HWY_FLATTEN bool quantize_into(Weights weights, size_t group_size, Codebook codebook,
+                                            Method method, Grid* grids, uint8_t* codes,
+                                            uint8_t flip) {
   // The whole groups, then the short one.
   for (size_t size = std::min(group_size, weights.size()); size > 0; size = weights.size()) {
-    if (!with_fitting_vectors(size, [&](auto d) HWY_ATTR {
-          return quantize_groups(d, weights, size, codebook, method, out, waiting);
-        })) {
+    const auto quantize_with = [&](auto d) HWY_ATTR {
+      if constexpr (hn::MaxLanes(decltype(d)()) >= kCodesPerByte) {
+        return quantize_groups<kCodesPerByte>(d, weights, size, codebook, method, grids, codes,
+                                              flip);
+      }
       return false;
-    }
-    weights = weights.last(weights.size() % size);
+    };
+    if (!with_fitting_vectors(size, quantize_with)) return false;
+    const size_t groups = weights.size() / size;
+    grids += groups;
+    codes += groups * size / kCodesPerByte;
+    weights = weights.subspan(groups * size);
   }
+  return true;
+}
+
+bool fits_nibbles(size_t group_size) {
+  const size_t lanes = hn::Lanes(WideFloats());
+  return group_size == 0 || (lanes > 1 && group_size >= lanes && group_size % 2 == 0);
+}
+
+}  // namespace
+
+bool quantize_all(Weights weights, size_t group_size, Codebook codebook, Method method,
+                  Quantized out) {
+  const uint8_t flip = bit_to_flip(codebook.bits, out.stored_as);
+  if (codebook.bits == 8) {
+    return quantize_into<1>(weights, group_size, codebook, method, out.grids, out.packed, flip);
+  }
+  if (fits_nibbles(group_size) && fits_nibbles(weights.size() % group_size)) {
+    return quantize_into<2>(weights, group_size, codebook, method, out.grids, out.packed, flip);
+  }
+  if (!quantize_into<1>(weights, group_size, codebook, method, out.grids, out.scratch, 0)) {
+    return false;
+  }
+  pack({out.scratch, weights.size()}, codebook.bits, out.stored_as, out.packed);
   return true;
 }
 
@@ -101,7 +141,7 @@ HWY_FLATTEN Range range_of_run(Weights weights) {
 
 HWY_FLATTEN void encode_with_grid(Weights weights, Grid grid, float largest_code, uint8_t* codes) {
   with_fitting_vectors(weights.size(), [&](auto d) HWY_ATTR {
-    encode_group<true>(d, weights.data(), grid, largest_code, four_vector_order(d), codes,
+    encode_group<true>(d, weights.data(), grid, largest_code, Narrower<decltype(d), 1>(d, 0), codes,
                        [&](const auto& one, const auto& four)
                            HWY_ATTR { cover(d, weights.size(), one, four); });
   });
