@@ -7,7 +7,8 @@
 namespace tbq {
 
 // Whether a thread should map its next window or read it. Mapping loses where the kernel caches a
-// file in small pages, which shows in the time that unmapping takes: no disk has a part in that.
+// file in small pages, which makes unmapping slow. It also loses while a file comes from the disk:
+// a fault reads less far ahead than pread does, and the whole window waits for it.
 class MapChoice {
  public:
   bool take_turn() {
@@ -17,15 +18,18 @@ class MapChoice {
   }
 
   // One slow window may be chance, so the pause grows with each in a row.
-  void note_unmapping(uint64_t bytes, double seconds) {
-    const bool slow = seconds > kSecondsPerByte * static_cast<double>(bytes);
+  void note_window(uint64_t bytes, double mapping_seconds, double unmapping_seconds) {
+    const double mebibytes = static_cast<double>(bytes) / kMiB;
+    const bool slow = mapping_seconds > kSlowMapping * mebibytes ||
+                      unmapping_seconds > kSlowUnmapping * mebibytes;
     reads_left_ = slow ? next_pause_ : 0;
     next_pause_ = slow ? std::min(2 * next_pause_ + 1, kLongestPause) : 0;
   }
 
  private:
-  // Measured: about here, both ways take the same time.
-  static constexpr double kSecondsPerByte = 20e-6 / kMiB;
+  // Seconds per MiB at which both ways were measured to take about the same time.
+  static constexpr double kSlowMapping = 120e-6;
+  static constexpr double kSlowUnmapping = 30e-6;
   static constexpr unsigned kLongestPause = 63;
 
   unsigned reads_left_ = 0;

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "engine/piece.hpp"
 #include "engine/sources.hpp"
 #include "formats/layout.hpp"
 #include "io/staged_output.hpp"

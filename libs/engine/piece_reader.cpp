@@ -21,13 +21,19 @@ PieceReader::PieceReader(const Sources& sources, const Piece& piece, Workspace& 
       workspace_(workspace),
       extent_of_(std::move(extent_of)) {}
 
+const InputFile& PieceReader::file(uint32_t index) {
+  if (!file_ || index != file_index_) file_ = sources_.file(index);
+  file_index_ = index;
+  return *file_;
+}
+
 void PieceReader::close_window() {
   if (!window_) return;
   const Stopwatch watch;
   window_.reset();
   const double seconds = watch.seconds();
   workspace_.reading += seconds;
-  workspace_.map_choice.note_unmapping(stretch_.size, seconds);
+  workspace_.map_choice.note_window(stretch_.size, mapping_seconds_, seconds);
 }
 
 Extent PieceReader::next_stretch() {
@@ -58,16 +64,24 @@ Bytes PieceReader::mapped(const Extent& part) {
     const TimedScope timed(workspace_.reading);
     while (!stretch_.contains(part)) stretch_ = next_stretch();
     if (stretch_.size < kSmallestWindow || !workspace_.map_choice.take_turn()) return {};
-    file_ = sources_.file(stretch_.file);
-    if (window_.emplace(*file_, stretch_.offset, stretch_.size).bytes().empty()) window_.reset();
+    const Stopwatch watch;
+    window_.emplace(file(stretch_.file), stretch_.offset, stretch_.size);
+    mapping_seconds_ = watch.seconds();
+    if (window_->bytes().empty()) window_.reset();
   }
   return window_ ? slice(window_->bytes(), stretch_, part) : Bytes();
+}
+
+void PieceReader::read(const Extent& part, MutableBytes into) {
+  if (part.size == 0) return;
+  const TimedScope timed(workspace_.reading);
+  file(part.file).read(part.offset, into);
 }
 
 Bytes PieceReader::bytes(const Extent& part, Buffer<uint8_t>& buffer) {
   if (const Bytes found = mapped(part); !found.empty()) return found;
   const MutableBytes into = buffer.take(part.size);
-  sources_.read(part, into, workspace_);
+  read(part, into);
   return into;
 }
 
@@ -86,16 +100,15 @@ void PieceReader::copy(const Extent& part, MutableBytes into) {
   // A window saves no copy here, so a large part is not worth a new one.
   const bool worth_a_window = part.size < kSmallestWindow || stretch_.contains(part);
   const Bytes found = worth_a_window ? mapped(part) : Bytes();
-  if (found.empty()) return sources_.read(part, into, workspace_);
+  if (found.empty()) return read(part, into);
   std::ranges::copy(found, into.begin());
 }
 
 void PieceReader::confirm() const {
   if (!window_ || !window_->damaged()) return;
-  if (stamp_of(file_->descriptor(), file_->path()).size < file_->size()) {
-    fail_changed(file_->path());
-  }
-  fail_system(file_->path(), "read it", EIO);
+  const auto file = sources_.file(stretch_.file);
+  if (stamp_of(file->descriptor(), file->path()).size < file->size()) fail_changed(file->path());
+  fail_system(file->path(), "read it", EIO);
 }
 
 }  // namespace tbq

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "engine/piece.hpp"
 #include "engine/sources.hpp"
 #include "io/mapped_window.hpp"
 #include "kernels/quantize.hpp"
@@ -24,11 +25,14 @@ class PieceReader {
   Bytes bytes(const Extent& part, Buffer<uint8_t>& buffer);
   Weights weights(const Extent& part, FloatType type);
   void copy(const Extent& part, MutableBytes into);
+  // Any part, in any order, and never from a window.
+  void read(const Extent& part, MutableBytes into);
 
   // Throws if what it gave was not the file's content. Call it before results leave the task.
   void confirm() const;
 
  private:
+  const InputFile& file(uint32_t index);
   void close_window();
   Extent next_stretch();
   // Empty if the part has to be read.
@@ -39,8 +43,10 @@ class PieceReader {
   Workspace& workspace_;
   ExtentOf extent_of_;
   Extent stretch_;
-  std::shared_ptr<const InputFile> file_;
   std::optional<MappedWindow> window_;
+  double mapping_seconds_ = 0;
+  std::shared_ptr<const InputFile> file_;  // Held, since asking for a shard takes a lock.
+  uint32_t file_index_ = 0;
 };
 
 }  // namespace tbq

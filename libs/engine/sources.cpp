@@ -1,7 +1,5 @@
 #include "engine/sources.hpp"
 
-#include "base/stopwatch.hpp"
-
 namespace tbq {
 namespace {
 
@@ -27,12 +25,6 @@ std::shared_ptr<const InputFile> Sources::file(uint32_t index) const {
   }
   if (recent_.size() == kRecentFiles) recent_.pop_front();
   return recent_.emplace_back(index, open(index)).second;
-}
-
-void Sources::read(const Extent& extent, MutableBytes into, Workspace& workspace) const {
-  if (extent.size == 0) return;
-  const TimedScope timed(workspace.reading);
-  file(extent.file)->read(extent.offset, into);
 }
 
 void Sources::require_unchanged() const {

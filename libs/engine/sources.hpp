@@ -1,10 +1,10 @@
-// Reading a model's bytes from worker threads.
+// The files that worker threads read a model from.
 #pragma once
 
 #include <deque>
 #include <mutex>
 
-#include "engine/piece.hpp"
+#include "formats/model.hpp"
 #include "io/input_file.hpp"
 
 namespace tbq {
@@ -16,7 +16,6 @@ class Sources {
 
   const Model& model() const { return model_; }
   std::shared_ptr<const InputFile> file(uint32_t index) const;
-  void read(const Extent& extent, MutableBytes into, Workspace& workspace) const;
 
   // Throws if any file is no longer the one whose index was read.
   void require_unchanged() const;

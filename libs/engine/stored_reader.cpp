@@ -7,10 +7,10 @@ namespace tbq {
 
 StoredReader::StoredReader(const Sources& sources, Piece& piece, Workspace& workspace)
     : sources_(sources),
-      values_reader_(sources, piece, workspace,
-                     [&tensors = sources.model().tensors](const Step& step) {
-                       return StageBlocks(tensors[step.tensor], step.stage).joined(step).values;
-                     }),
+      reader_(sources, piece, workspace,
+              [&tensors = sources.model().tensors](const Step& step) {
+                return StageBlocks(tensors[step.tensor], step.stage).joined(step).values;
+              }),
       piece_(piece),
       workspace_(workspace) {}
 
@@ -21,7 +21,7 @@ void StoredReader::begin(const Step& step) {
 }
 
 Bytes StoredReader::read(const Block& block) {
-  values_ = values_reader_.bytes(block.values, workspace_.stored_values);
+  values_ = reader_.bytes(block.values, workspace_.stored_values);
   if (tensor_->checksum) hash_part(values_, piece_);
   if (!holds_codes_) return values_;
 
@@ -34,8 +34,8 @@ Bytes StoredReader::read(const Block& block) {
   const Extent zero_points =
       tensor_->zero_points.part(geometry.zero_point_bytes(start), geometry.zero_point_bytes(end));
   const MutableBytes both = workspace_.stored_grids.take(scales.size + zero_points.size);
-  sources_.read(scales, both.first(scales.size), workspace_);
-  sources_.read(zero_points, both.last(zero_points.size), workspace_);
+  reader_.read(scales, both.first(scales.size));
+  reader_.read(zero_points, both.last(zero_points.size));
   scales_ = both.first(scales.size);
   zero_points_ = both.last(zero_points.size);
   if (tensor_->checksum) {

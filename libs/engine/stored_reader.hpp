@@ -29,7 +29,7 @@ class StoredReader {
                  });
   }
 
-  void confirm() const { values_reader_.confirm(); }
+  void confirm() const { reader_.confirm(); }
 
  private:
   std::pair<Bytes, const Grid*> load(const Block& block);
@@ -38,7 +38,7 @@ class StoredReader {
   const Tensor* tensor_ = nullptr;
   std::optional<StageBlocks> blocks_;
   bool holds_codes_ = false;
-  PieceReader values_reader_;
+  PieceReader reader_;
   Piece& piece_;
   Workspace& workspace_;
   Bytes values_;

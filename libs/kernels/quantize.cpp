@@ -99,7 +99,7 @@ HWY_NOINLINE HWY_FLATTEN bool quantize_into(Weights weights, size_t group_size, 
         return quantize_groups<kCodesPerByte>(d, weights, size, codebook, method, grids, codes,
                                               flip);
       }
-      return false;
+      return false;  // One lane cannot fill a byte; fits_nibbles() keeps such groups away.
     };
     if (!with_fitting_vectors(size, quantize_with)) return false;
     const size_t groups = weights.size() / size;

@@ -49,19 +49,24 @@ TEST_F(Resources, TheDefaultFollowsAffinity) {
 
 TEST(MapChoice, ReadsWhileMappingIsSlowAndReturnsWhenItIsFast) {
   tbq::MapChoice choice;
-  const auto mapped_of_1000 = [&](double seconds) {
+  const auto mapped_of_1000 = [&](double mapping_seconds, double unmapping_seconds) {
     int mapped = 0;
     for (int window = 0; window < 1000; ++window) {
       if (!choice.take_turn()) continue;
-      choice.note_unmapping(4 * tbq::kMiB, seconds);
+      choice.note_window(4 * tbq::kMiB, mapping_seconds, unmapping_seconds);
       ++mapped;
     }
     return mapped;
   };
-  EXPECT_EQ(mapped_of_1000(30e-6), 1000);
-  EXPECT_LT(mapped_of_1000(150e-6), 25);
-  EXPECT_GT(mapped_of_1000(30e-6), 930);
-  choice.note_unmapping(4 * tbq::kMiB, 1);
+  const auto large_pages = [&] { return mapped_of_1000(50e-6, 30e-6); };
+  const auto small_pages = [&] { return mapped_of_1000(260e-6, 370e-6); };
+  const auto from_the_disk = [&] { return mapped_of_1000(2000e-6, 60e-6); };
+  EXPECT_EQ(large_pages(), 1000);
+  EXPECT_LT(small_pages(), 25);
+  EXPECT_GT(large_pages(), 930);
+  EXPECT_LT(from_the_disk(), 25);
+  EXPECT_GT(large_pages(), 930);
+  choice.note_window(4 * tbq::kMiB, 1, 1);
   EXPECT_TRUE(choice.take_turn());
 }
 

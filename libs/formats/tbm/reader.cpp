@@ -132,9 +132,10 @@ void require_no_overlap(const Model& model) {
 
 }  // namespace
 
-Tbm::Tbm(const InputFile& file)
-    : index_offset_(find_index(file)),
-      index_(file, index_offset_, file.size() - sizeof(uint32_t) - index_offset_, "the index") {
+Tbm::Tbm(const InputFile& file) : Tbm(file, find_index(file)) {}
+
+Tbm::Tbm(const InputFile& file, uint64_t index_offset)
+    : index_(file, index_offset, file.size() - sizeof(uint32_t) - index_offset, "the index") {
   const fs::path& path = file.path();
   simdjson::dom::array entries;
   if (index_.root()["tensors"].get(entries) != simdjson::SUCCESS) {
@@ -158,7 +159,7 @@ Tbm::Tbm(const InputFile& file)
     const std::string_view name = object["name"];
     const Entry entry(object, path, name);
     if (!names.insert(name).second) entry.reject("the index repeats this name");
-    Tensor& tensor = model_.tensors.emplace_back(read_tensor(file, entry, index_offset_));
+    Tensor& tensor = model_.tensors.emplace_back(read_tensor(file, entry, index_offset));
     if (model_.recipe || entry.has(kChecksumKey)) {
       tensor.checksum = parse_checksum(entry.text(kChecksumKey), path, name);
     }

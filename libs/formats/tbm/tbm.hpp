@@ -29,7 +29,8 @@ class Tbm final : public Container {
   static constexpr uint64_t kRecordVersion = 1;
 
   Model model_;
-  uint64_t index_offset_;
+  Tbm(const InputFile& file, uint64_t index_offset);
+
   Index index_;
 };
 
