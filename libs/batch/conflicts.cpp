@@ -18,7 +18,8 @@ using Identity = std::pair<uint64_t, uint64_t>;
 
 class Outputs {
  public:
-  void add(const Request& request, const fs::path& resolved) {
+  void add(const Request& request) {
+    const fs::path resolved = resolver_.resolve(request.output);
     const auto [place, is_new] = by_path_.emplace(resolved, &request);
     if (!is_new) fail_conflict(request, "is also the output of " + place->second->name);
     if (const auto stamp = stamp_of(resolved)) {
@@ -31,13 +32,13 @@ class Outputs {
       if (!is_or_contains(root, path)) {
         fail_conflict(*request, "leads out of the output folder, to " + path);
       }
-      const Request* outer = holder_of(fs::path(path).parent_path());
+      const Request* outer = holder_of(parent_of(path));
       if (outer != nullptr) fail_conflict(*outer, "contains the output of " + request->name);
     }
   }
 
-  void require_apart_from(const fs::path& input) const {
-    const Request* clash = holder_of(resolve(input));
+  void require_apart_from(const fs::path& input) {
+    const Request* clash = holder_of(resolver_.resolve(input).native());
     if (const auto stamp = stamp_of(input);
         stamp && by_identity_.contains({stamp->device, stamp->inode})) {
       clash = by_identity_.at({stamp->device, stamp->inode});
@@ -46,14 +47,20 @@ class Outputs {
   }
 
  private:
-  const Request* holder_of(fs::path path) const {
-    for (; path.has_relative_path(); path = path.parent_path()) {
-      if (const auto found = by_path_.find(path); found != by_path_.end()) return found->second;
+  // On text, since a path object splits itself into its parts whenever it changes.
+  static std::string_view parent_of(std::string_view resolved) {
+    return resolved.substr(0, resolved.rfind('/'));
+  }
+
+  const Request* holder_of(std::string_view resolved) const {
+    for (; !resolved.empty(); resolved = parent_of(resolved)) {
+      if (const auto found = by_path_.find(resolved); found != by_path_.end()) return found->second;
     }
     return nullptr;
   }
 
-  std::map<std::string, const Request*> by_path_;
+  PathResolver resolver_;
+  std::map<std::string, const Request*, std::less<>> by_path_;
   std::map<Identity, const Request*> by_identity_;
 };
 
@@ -73,7 +80,7 @@ void require_no_conflicts(std::span<const Request> requests, const fs::path& out
   const fs::path root = resolve(output_folder);
   Outputs outputs;
   for (const Request& request : requests) {
-    unless_unreadable([&] { outputs.add(request, resolve(request.output)); });
+    unless_unreadable([&] { outputs.add(request); });
   }
   for (const Request& request : requests) {
     unless_unreadable([&] {

@@ -25,6 +25,19 @@ fs::path resolve(const fs::path& path) {
   fail_system(path, "follow the path", ELOOP);
 }
 
+fs::path PathResolver::resolve(const fs::path& path) {
+  const fs::path folder = path.parent_path();
+  const fs::path name = path.filename();
+  if (folder.empty() || name.empty() || name == "." || name == "..") return tbq::resolve(path);
+  auto known = folders_.find(folder);
+  if (known == folders_.end()) known = folders_.emplace(folder, tbq::resolve(folder)).first;
+  fs::path joined = known->second / name;
+  std::error_code error;
+  const fs::file_status status = fs::symlink_status(joined, error);
+  if (!fs::status_known(status) || fs::is_symlink(status)) return tbq::resolve(joined);
+  return joined;
+}
+
 bool is_or_contains(const fs::path& outer, const fs::path& inner) {
   return std::mismatch(outer.begin(), outer.end(), inner.begin(), inner.end()).first == outer.end();
 }

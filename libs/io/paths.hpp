@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,15 @@ namespace tbq {
 
 // An absolute path without links or dots, whether or not it exists yet.
 fs::path resolve(const fs::path& path);
+
+// Resolves many paths, and each of their folders only once.
+class PathResolver {
+ public:
+  fs::path resolve(const fs::path& path);
+
+ private:
+  std::map<std::string, fs::path> folders_;
+};
 
 // Both paths must be resolved.
 bool is_or_contains(const fs::path& outer, const fs::path& inner);

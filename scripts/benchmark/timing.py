@@ -68,7 +68,8 @@ def race(contenders: Sequence[Contender], runs: int, outputs: Path) -> None:
                     contender.peak_mib = int(report.read()) / 1024
                 contender.output_bytes = total_size(outputs)
                 continue
-            warm_free_memory(outputs, contender.output_bytes)
+            if not contender.keeps_output:
+                warm_free_memory(outputs, contender.output_bytes)
             start = time.perf_counter()
             run(contender.command)
             contender.seconds.append(time.perf_counter() - start)

@@ -80,6 +80,18 @@ TEST_F(Batch, RefusesPlansThatWouldDestroySomething) {
   EXPECT_TRUE(read_tree("src") == before);
 }
 
+TEST_F(Batch, ConflictsAreFoundBehindLinksAndDots) {
+  fs::create_directories("out");
+  fs::create_symlink("../elsewhere.tbm", "out/a.tbm");
+  for (const char* output : {"out", "./out/", "src/../out/.", "absent/../out"}) {
+    EXPECT_TRUE(refused(run({"batch", "src", output, "--force"}), {"leads out of"})) << output;
+  }
+  fs::remove("out/a.tbm");
+  small_llama(32, 4).write("out/c.tbm/inner");
+  fs::create_symlink("../out/c.tbm/inner", "src/link.tbm");
+  EXPECT_TRUE(refused(batch({"--force"}), {"c.tbm", "contains the input src/link.tbm"}));
+}
+
 TEST_F(Batch, ABadModelFailsAloneAndIsReported) {
   write_file("src/<cut>.tbm", read_file("src/a.tbm").substr(0, 9000));
   TbmFile{{dense("w", {2, 2}, {0, NAN, 0, 0})}}.write("src/nan.tbm");
