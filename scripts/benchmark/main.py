@@ -2,8 +2,10 @@
 
 import argparse
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
+from page_cache import occupy_all_but
 from suites import EXTRA_SUITES, SUITES
 from workbench import Workbench
 
@@ -25,10 +27,17 @@ def main() -> None:
     parser.add_argument("--llama-quantize", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--scratch", type=Path, help="a folder on the disk to measure")
     parser.add_argument("--chart", type=Path, help="where to draw the headline")
+    parser.add_argument(
+        "--free-gigabytes", type=float, help="occupy the rest of the memory, for cold and huge"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(known):
         parser.error(f"unknown suites: {', '.join(sorted(unknown))}")
-    with tempfile.TemporaryDirectory(dir=arguments.scratch or arguments.build) as folder:
+    free = arguments.free_gigabytes
+    with (
+        occupy_all_but(int(free * 1e9)) if free else nullcontext(),
+        tempfile.TemporaryDirectory(dir=arguments.scratch or arguments.build) as folder,
+    ):
         bench = Workbench(
             arguments.build / "bin",
             arguments.llama_quantize,

@@ -3,7 +3,9 @@
 The way a file comes in decides how large its pages are, and so what mapping it costs.
 """
 
+import mmap
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -28,6 +30,13 @@ def warm_free_memory(folder: Path, size: int) -> None:
         for _ in range(size // CHUNK):
             file.write(content)
     path.unlink()
+
+
+def occupy_all_but(size: int) -> mmap.mmap:
+    """Makes large and small inputs recycle the same few pages, which a host cannot take back."""
+    kibibytes = re.findall(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())[0]
+    excess = max(1024 * int(kibibytes) - size, mmap.PAGESIZE)
+    return mmap.mmap(-1, excess, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
 
 
 def evict(paths: Sequence[Path]) -> None:

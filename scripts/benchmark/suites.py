@@ -153,9 +153,7 @@ def cold(bench: Workbench, scales: tuple[int, ...] = (1,)) -> None:
         ]
         for model in models
     ]
-    bench.race(
-        [each for pair in pairs for each in pair], None if len(scales) == 1 else min(bench.runs, 3)
-    )
+    bench.race([each for pair in pairs for each in pair])
     sizes = [model.stat().st_size for model in models]
     print_table(
         "Input not in the page cache",
