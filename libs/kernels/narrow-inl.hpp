@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <utility>
+#include <type_traits>
 
 #include "kernels/runs-inl.hpp"
 
@@ -49,9 +49,12 @@ class Narrower {
   template <class V>
   HWY_INLINE void store_four(V first, V second, V third, V fourth, uint8_t* to) const {
     if constexpr (hn::MaxLanes(D()) < 4) {
-      for (const V rounded : {first, second, third, fourth}) {
-        store_one(rounded, std::exchange(to, to + hn::Lanes(Joined())));
-      }
+      // No loop, since SVE's vectors cannot be put in a list.
+      const size_t step = hn::Lanes(Joined());
+      store_one(first, to);
+      store_one(second, to + step);
+      store_one(third, to + 2 * step);
+      store_one(fourth, to + 3 * step);
     } else {
       const hn::Repartition<uint8_t, Joined> bytes;
       const auto unwanted = hn::Set(Words(), kBase ^ kBase << 8 ^ flip_ * 0x01010101U);
