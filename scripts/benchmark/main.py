@@ -2,10 +2,8 @@
 
 import argparse
 import tempfile
-from contextlib import nullcontext
 from pathlib import Path
 
-from page_cache import occupy_all_but
 from suites import EXTRA_SUITES, SUITES
 from workbench import Workbench
 
@@ -33,11 +31,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(known):
         parser.error(f"unknown suites: {', '.join(sorted(unknown))}")
-    free = arguments.free_gigabytes
-    with (
-        occupy_all_but(int(free * 1e9)) if free else nullcontext(),
-        tempfile.TemporaryDirectory(dir=arguments.scratch or arguments.build) as folder,
-    ):
+    with tempfile.TemporaryDirectory(dir=arguments.scratch or arguments.build) as folder:
         bench = Workbench(
             arguments.build / "bin",
             arguments.llama_quantize,
@@ -46,6 +40,7 @@ def main() -> None:
             arguments.threads,
             arguments.runs,
             arguments.chart or arguments.build / "performance.svg",
+            arguments.free_gigabytes,
         )
         for name in arguments.suites:
             known[name](bench)

@@ -4,6 +4,7 @@ import os
 import re
 import statistics
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 from batches import batch
 from chart import draw
 from models import MB, Tensor, write_checkpoint, write_tbm
-from page_cache import read_in, read_in_small_pages, write_in
+from page_cache import occupy_all_but, read_in, read_in_small_pages, write_in
 from tables import against_first, memory, print_table, seconds, times
 from timing import Contender, empty, run
 from workbench import Workbench
@@ -153,7 +154,9 @@ def cold(bench: Workbench, scales: tuple[int, ...] = (1,)) -> None:
         ]
         for model in models
     ]
-    bench.race([each for pair in pairs for each in pair])
+    free = bench.free_gigabytes
+    with occupy_all_but(int(free * 1e9)) if free else nullcontext():
+        bench.race([each for pair in pairs for each in pair])
     sizes = [model.stat().st_size for model in models]
     print_table(
         "Input not in the page cache",

@@ -21,6 +21,7 @@ class Workbench:
     threads: int
     runs: int
     chart: Path
+    free_gigabytes: float | None
 
     @property
     def outputs(self) -> Path:
