@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(
   tb-quant
-  VERSION 0.1.0
+  VERSION 0.2.0
   DESCRIPTION "Fast, safe INT4 and INT8 quantizer for model weights"
   LANGUAGES CXX)
 

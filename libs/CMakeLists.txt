@@ -7,14 +7,18 @@ function(tbq_library name)
   target_link_libraries(tbq_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
-tbq_library(base PUBLIC fmt::fmt PRIVATE PkgConfig::xxhash)
-tbq_library(kernels PUBLIC tbq_base PRIVATE PkgConfig::hwy)
+tbq_library(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json PRIVATE PkgConfig::xxhash
+            PkgConfig::re2)
 tbq_library(io PUBLIC tbq_base)
-tbq_library(formats PUBLIC tbq_io nlohmann_json::nlohmann_json PRIVATE PkgConfig::re2
-            simdjson::simdjson)
-tbq_library(plan PUBLIC tbq_formats PRIVATE PkgConfig::re2)
-tbq_library(engine PUBLIC tbq_plan tbq_kernels PRIVATE TBB::tbb Threads::Threads)
-tbq_library(batch PUBLIC tbq_engine)
+tbq_library(kernels PUBLIC tbq_base PRIVATE PkgConfig::hwy)
+tbq_library(codecs PUBLIC tbq_kernels)
+tbq_library(model PUBLIC tbq_codecs tbq_io)
+tbq_library(plan PUBLIC tbq_model PRIVATE PkgConfig::re2)
+tbq_library(formats PUBLIC tbq_plan PRIVATE PkgConfig::re2)
+tbq_library(engine PUBLIC tbq_model PRIVATE TBB::tbb Threads::Threads)
+tbq_library(output PUBLIC tbq_engine tbq_formats)
+tbq_library(jobs PUBLIC tbq_output)
+tbq_library(batch PUBLIC tbq_jobs)
 
 target_compile_definitions(
   tbq_base
@@ -24,7 +28,7 @@ target_compile_definitions(
 # Shared, so that a program that uses it needs none of the development packages above.
 add_library(tbquant SHARED api/tbquant.cpp)
 add_library(tbquant::tbquant ALIAS tbquant)
-target_link_libraries(tbquant PRIVATE tbq_engine)
+target_link_libraries(tbquant PRIVATE tbq_jobs)
 target_compile_features(tbquant PUBLIC cxx_std_20)
 target_include_directories(
   tbquant PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>

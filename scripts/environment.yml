@@ -13,7 +13,6 @@ dependencies:
   - spdlog>=1.14 # Older builds bring a copy of fmt that clashes with the real one.
   - fmt
   - nlohmann_json
-  - simdjson
   - xxhash
   - re2
   - tomlplusplus

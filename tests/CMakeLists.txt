@@ -17,9 +17,9 @@ target_link_options(tbq_fault_shim PRIVATE -fno-sanitize=all)
 target_link_libraries(tbq_fault_shim PRIVATE ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp campaigns/*.cpp)
-add_executable(tbq-tests ${sources} unit/library_test.cpp unit/resources_test.cpp
+add_executable(tbq-tests ${sources} unit/library_test.cpp unit/resources_test.cpp unit/view_test.cpp
                          support/process.cpp support/sandbox.cpp)
-target_link_libraries(tbq-tests PRIVATE tbq_fixtures tbq_engine tbquant PkgConfig::xxhash
+target_link_libraries(tbq-tests PRIVATE tbq_fixtures tbq_jobs tbquant PkgConfig::xxhash
                                         pugixml::pugixml GTest::gmock_main util)
 target_compile_definitions(
   tbq-tests PRIVATE TBQ_BINARY="$<TARGET_FILE:tb-quant>" TBQ_SOURCE_DIR="${PROJECT_SOURCE_DIR}"

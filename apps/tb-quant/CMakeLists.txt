@@ -1,5 +1,6 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tb-quant ${sources})
+target_include_directories(tb-quant PRIVATE .)
 target_include_directories(tb-quant SYSTEM PRIVATE ${TBQ_TOML_INCLUDE_DIR})
 target_link_libraries(tb-quant PRIVATE tbq_batch CLI11::CLI11 spdlog::spdlog Iconv::Iconv
                                        Threads::Threads)

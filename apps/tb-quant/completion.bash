@@ -4,14 +4,14 @@ _tb_quant() {
   local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} flags words=
   case ${COMP_WORDS[1]} in
     batch) flags='--help --version --shard --dtype --scheme --group-size --method --rule --threads
-      --max-memory --progress --log-level --log-file --config --force --no-sync --dry-run --report' ;;
+      --max-memory --progress --log-level --log-file --config --force --copy --no-sync --dry-run --report' ;;
     inspect) flags='--help --version --json' ;;
     verify) flags='--help --version --json --model --max-error --html --threads --max-memory
       --progress --log-level --log-file --config' ;;
     dequantize) flags='--help --version --model --output --threads --max-memory --progress
-      --log-level --log-file --config --force --no-sync --dry-run --report' ;;
+      --log-level --log-file --config --force --copy --no-sync --dry-run --report' ;;
     *) flags='--help --version --model --output --dtype --scheme --group-size --method --rule --threads
-      --max-memory --progress --log-level --log-file --config --force --no-sync --dry-run --report' ;;
+      --max-memory --progress --log-level --log-file --config --force --copy --no-sync --dry-run --report' ;;
   esac
   # Bash makes three words of --flag=value.
   if [[ $current == = ]]; then

@@ -3,10 +3,11 @@
 
 #include <cstdio>
 
+#include "base/cancel.hpp"
 #include "base/text.hpp"
-#include "commands.hpp"
-#include "side_files.hpp"
-#include "signals.hpp"
+#include "commands/commands.hpp"
+#include "reports/report_files.hpp"
+#include "terminal/signals.hpp"
 
 namespace tbq {
 namespace {
@@ -18,7 +19,7 @@ int run_command(const Arguments& arguments, Console& console) {
     case Command::Verify:
       return run_verify(arguments, console);
     default:
-      return run_conversions(arguments, console);
+      return run_convert(arguments, console);
   }
 }
 
@@ -36,17 +37,20 @@ int run(std::span<char*> words) {
     const std::variant<Arguments, int> parsed = parse_arguments(words);
     if (const int* status = std::get_if<int>(&parsed)) return *status;
     const auto& arguments = std::get<Arguments>(parsed);
-    require_safe_side_files(arguments);
+    require_safe_report_files(arguments);
     console.emplace(arguments);
     if (arguments.command != Command::Inspect) handle_signals();
+    const Cancellation cancellation(is_interrupted);
     const int status = run_command(arguments, *console);
     if (is_interrupted()) console->log(Level::warn, "interrupted; no unfinished output was kept");
     return status;
   } catch (const std::exception& failure) {
+    const bool is_memory = dynamic_cast<const std::bad_alloc*>(&failure) != nullptr;
+    const char* message = is_memory ? "out of memory; raise the memory limit" : failure.what();
     if (console) {
-      console->log(Level::err, failure.what());
+      console->log(Level::err, message);
     } else {
-      static_cast<void>(std::fprintf(stderr, "tb-quant: %s\n", printable(failure.what()).c_str()));
+      static_cast<void>(std::fprintf(stderr, "tb-quant: %s\n", printable(message).c_str()));
     }
     const auto* error = dynamic_cast<const Error*>(&failure);
     return error != nullptr && error->cause() == Cause::Usage ? kExitUsage : kExitFailed;

@@ -2,7 +2,8 @@
 
 #include <atomic>
 
-#include "engine/convert.hpp"
+#include "base/cancel.hpp"
+#include "jobs/run.hpp"
 
 namespace tbquant {
 namespace {
@@ -35,7 +36,7 @@ class Callbacks final : public tbq::Observer {
     summary_.notes.emplace_back(text);
   }
 
-  bool is_cancelled() const override { return failed_ || options_.stop_token.stop_requested(); }
+  bool is_cancelled() const { return failed_ || options_.stop_token.stop_requested(); }
 
  private:
   const Options& options_;
@@ -49,11 +50,14 @@ tbq::Outcome run(const tbq::Request& request, const Options& options, Callbacks&
   try {
     tbq::ConversionOptions conversion;
     conversion.recipe = tbq::Recipe::parse(
-        {options.dtype, options.scheme, options.group_size, options.method, options.rules});
+        {options.dtype, options.scheme, options.group_size, options.method, options.rules},
+        tbq::known_dtypes());
+    conversion.copy = options.copy;
     conversion.force = options.force;
     conversion.sync = options.sync ? tbq::Sync::Yes : tbq::Sync::No;
     conversion.limits = {options.threads, options.max_memory};
-    return tbq::convert_all({&request, 1}, conversion, callbacks).outcomes.front();
+    const tbq::Cancellation cancellation([&] { return callbacks.is_cancelled(); });
+    return tbq::run_conversions({&request, 1}, conversion, callbacks).outcomes.front();
   } catch (const tbq::Error& error) {
     throw Error(error.what());
   }
@@ -68,7 +72,7 @@ Summary convert(const std::filesystem::path& model, const std::filesystem::path&
   const tbq::Outcome outcome = run({model, model, output}, options, callbacks);
   callbacks.rethrow_failure();
   if (outcome.status == tbq::Status::NotRun) throw Cancelled("the conversion was cancelled");
-  if (outcome.status != tbq::Status::Converted) throw Error(outcome.message);
+  if (outcome.status != tbq::Status::Converted) throw Error(outcome.message());
   summary.quantized_tensors = outcome.totals.converted_tensors;
   summary.kept_tensors = outcome.totals.kept_tensors;
   summary.input_bytes = outcome.totals.input_bytes;

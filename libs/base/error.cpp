@@ -35,9 +35,17 @@ std::string_view remedy_for(int code) {
 
 }  // namespace
 
-void fail(const fs::path& file, std::string_view problem, std::string_view remedy, Cause cause) {
-  throw Error(printable(fmt::format("{}: {}; {}", file.native(), problem, remedy)), cause);
+Error error_in(const fs::path& file, std::string_view problem, std::string_view remedy,
+               Cause cause) {
+  return Error(printable(fmt::format("{}: {}; {}", file.native(), problem, remedy)), cause,
+               printable(problem));
 }
+
+void fail(const fs::path& file, std::string_view problem, std::string_view remedy, Cause cause) {
+  throw error_in(file, problem, remedy, cause);
+}
+
+void fail_usage(std::string_view problem) { throw Error(printable(problem), Cause::Usage); }
 
 void fail_damaged(const fs::path& file, std::string_view problem) {
   fail(file, problem, "copy, download or export the model again");

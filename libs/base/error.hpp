@@ -11,22 +11,32 @@ namespace tbq {
 namespace fs = std::filesystem;
 
 // The distinctions that callers act on.
-enum class Cause { General, System, Usage, AlreadyQuantized, Conflict, DiskFull, Cancelled };
+// A batch skips a model that is Inapplicable, such as one that is already quantized.
+enum class Cause { General, System, Usage, Inapplicable, Conflict, DiskFull };
 
 class Error : public std::runtime_error {
  public:
-  explicit Error(const std::string& message, Cause cause = Cause::General)
-      : std::runtime_error(message), cause_(cause) {}
+  explicit Error(const std::string& message, Cause cause = Cause::General,
+                 const std::string& problem = "")
+      : std::runtime_error(message), cause_(cause), problem_(problem) {}
 
   Cause cause() const { return cause_; }
+  // The message without file and remedy.
+  const char* problem() const { return problem_.what(); }
 
  private:
   Cause cause_;
+  std::runtime_error problem_;  // A string that copies without throwing.
 };
 
-// Throws "file: problem; remedy", safe to print whatever the parts hold.
+// "file: problem; remedy", safe to print whatever the parts hold.
+Error error_in(const fs::path& file, std::string_view problem, std::string_view remedy,
+               Cause cause = Cause::General);
+// Throws that.
 [[noreturn]] void fail(const fs::path& file, std::string_view problem, std::string_view remedy,
                        Cause cause = Cause::General);
+
+[[noreturn]] void fail_usage(std::string_view problem);
 
 // For input whose bytes are wrong, where the remedy is always a fresh copy.
 [[noreturn]] void fail_damaged(const fs::path& file, std::string_view problem);

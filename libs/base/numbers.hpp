@@ -16,12 +16,12 @@ constexpr size_t size_of(FloatType type) {
 enum class Method : uint8_t { MinMax, Mse };
 
 // Which integers and scales may stand for a group of weights.
-struct Codebook {
+struct IntegerType {
   unsigned bits = 4;
   bool asymmetric = false;
   FloatType scale_type = FloatType::F32;
   bool positive_scales = false;  // Rules out zero too.
-  bool guards_extremes = false;  // The search minds a group's largest and smallest weight more.
+  bool weighs_extremes = false;  // The search counts the errors of a group's two ends extra.
 
   unsigned largest_code() const { return (1U << bits) - 1; }
   unsigned middle_code() const { return 1U << (bits - 1); }

@@ -1,11 +1,13 @@
 #include "base/text.hpp"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
+#include <cmath>
 
 namespace tbq {
 namespace {
@@ -72,6 +74,16 @@ std::string human_size(uint64_t bytes) {
     ++unit;
   }
   return fmt::format("{:.{}f} {}", size, size < 10 ? 2 : 1, kUnits[unit]);
+}
+
+std::optional<uint64_t> parse_size(std::string_view text) {
+  static const RE2 kSize(R"( *(\d+\.?\d*|\.\d+) *(?:([kmgtpe])(?:i?b|i)?|b)? *)");
+  double number = 0;
+  std::string unit;
+  if (!RE2::FullMatch(lower_case(text), kSize, &number, &unit)) return std::nullopt;
+  const size_t power = unit.empty() ? 0 : std::string_view("kmgtpe").find(unit) + 1;
+  const double bytes = std::ldexp(number, static_cast<int>(10 * power));
+  return bytes < 0x1p64 ? std::optional(static_cast<uint64_t>(bytes)) : std::nullopt;
 }
 
 std::string counted(uint64_t count, std::string_view noun) {

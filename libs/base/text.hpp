@@ -18,6 +18,9 @@ std::string lower_case(std::string_view text);
 // "1.50 GiB"
 std::string human_size(uint64_t bytes);
 
+// "512M", "1.5 GiB" or a number of bytes, in powers of 1024. Nothing if it is none of these.
+std::optional<uint64_t> parse_size(std::string_view text);
+
 // "1 tensor", "2 tensors"
 std::string counted(uint64_t count, std::string_view noun);
 

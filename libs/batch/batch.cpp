@@ -2,62 +2,54 @@
 
 #include "batch/conflicts.hpp"
 #include "batch/discovery.hpp"
-#include "io/paths.hpp"
-#include "io/temporary.hpp"
+#include "plan/assign.hpp"
 
 namespace tbq {
 namespace {
 
 // Reads only as many indexes as it takes to find a match for each rule.
-void require_rules_match(std::vector<Rule> idle, std::span<const Request> requests,
-                         const fs::path& source, const Observer& observer) {
+void require_rules_match(const Recipe& recipe, std::span<const Request> requests,
+                         const fs::path& source) {
+  RuleUse use(recipe.rules);
   bool any_read = false;
   for (const Request& request : requests) {
-    if (idle.empty() || observer.is_cancelled()) return;
+    if (use.is_complete()) return;
     try {
-      drop_matching_rules(idle, open_container(request.model)->model());
+      const std::unique_ptr<Model> model = open_model(request.model);
+      const std::unique_ptr<Policy> policy = model->format->policy(*model, recipe);
+      for (const PlannedTensor& planned : model->format->tensors_for(*model)) {
+        use.note(planned.tensor, *policy);
+      }
       any_read = true;
     } catch (const Error&) {
       continue;  // The model fails in its turn.
     }
   }
-  if (any_read) require_no_idle_rules(idle, source);
+  if (any_read) use.require_complete(source);
 }
 
 void remove_abandoned_under(const fs::path& root) {
-  std::vector<fs::path> pending = {root};
-  while (!pending.empty()) {
-    const fs::path folder = std::move(pending.back());
-    pending.pop_back();
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator();
-         entry.increment(error)) {
-      if (is_temporary_name(entry->path())) {
-        remove_if_abandoned(entry->path());
-      } else if (is_real_folder(*entry)) {
-        pending.push_back(entry->path());
-      }
-    }
-  }
+  const auto visit = [](const fs::path& /*folder*/, Listing& entries) {
+    std::erase_if(entries, [](const fs::directory_entry& entry) {
+      remove_if_abandoned(entry.path());
+      return is_temporary_name(entry.path());
+    });
+  };
+  walk_folders(root, visit, [](const fs::path&, const Error&) {});
 }
 
 }  // namespace
 
-Batch::Batch(const fs::path& source, const fs::path& output, Shard shard, ConversionOptions options,
+Batch::Batch(const fs::path& source, const fs::path& output, Share share, ConversionOptions options,
              Observer& observer)
-    : output_(output),
-      options_(std::move(options)),
-      records_(output, options_.recipe.value(), options_.sync) {
+    : output_(output), options_(std::move(options)), records_(output, options_, observer) {
   const std::vector<Request> all = find_models(source, output, observer);
-  if (all.empty()) {
-    fail(source, "no model found: there is no .tbm file or checkpoint under it",
-         "check the folder");
-  }
-  require_no_conflicts(all, output);
-  require_rules_match(options_.recipe->rules, all, source, observer);
-  requests_ = share_of(all, shard);
+  if (all.empty()) fail(source, "no model found under it", "check the folder");
+  require_no_conflicts(all, output, options_.copy);
+  require_rules_match(*options_.recipe, all, source);
+  requests_ = share_of(all, share);
   options_.history_of = [this](const Request& request) {
-    require_not_inside_a_checkpoint(request, output_);
+    require_not_inside_a_model(request, output_);
     return records_.history_of(request);
   };
 }

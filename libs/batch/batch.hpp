@@ -2,19 +2,19 @@
 #pragma once
 
 #include "batch/records.hpp"
-#include "batch/shard.hpp"
+#include "batch/share.hpp"
 
 namespace tbq {
 
 class Batch {
  public:
-  // Finds the models and checks the whole plan, whichever shard this is. Writes nothing.
-  Batch(const fs::path& source, const fs::path& output, Shard shard, ConversionOptions options,
+  // Finds the models and checks the whole plan, whichever share this is. Writes nothing.
+  Batch(const fs::path& source, const fs::path& output, Share share, ConversionOptions options,
         Observer& observer);
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
 
-  // To be given to convert_all() or rehearse_all().
+  // To be given to run_conversions().
   std::span<const Request> requests() const { return requests_; }
   const ConversionOptions& options() const { return options_; }
 

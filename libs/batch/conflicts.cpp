@@ -2,10 +2,6 @@
 
 #include <map>
 
-#include "batch/discovery.hpp"
-#include "formats/checkpoint/folder.hpp"
-#include "io/paths.hpp"
-
 namespace tbq {
 namespace {
 
@@ -76,16 +72,18 @@ void unless_unreadable(const Check& check) {
 
 }  // namespace
 
-void require_no_conflicts(std::span<const Request> requests, const fs::path& output_folder) {
+void require_no_conflicts(std::span<const Request> requests, const fs::path& output_folder,
+                          ExtraFiles extra) {
   const fs::path root = resolve(output_folder);
   Outputs outputs;
   for (const Request& request : requests) {
-    unless_unreadable([&] { outputs.add(request); });
+    if (!request.refusal) unless_unreadable([&] { outputs.add(request); });
   }
   for (const Request& request : requests) {
+    if (request.refusal) continue;
     unless_unreadable([&] {
       outputs.require_apart_from(request.model);
-      for (const SourceFile& file : files_of_model(request.model)) {
+      for (const SourceFile& file : request.format->files_of(request.model, extra)) {
         if (!file.name.empty()) outputs.require_apart_from(file.path);
       }
     });
@@ -93,11 +91,11 @@ void require_no_conflicts(std::span<const Request> requests, const fs::path& out
   outputs.require_side_by_side_in(root);
 }
 
-void require_not_inside_a_checkpoint(const Request& request, const fs::path& root) {
+void require_not_inside_a_model(const Request& request, const fs::path& root) {
   for (fs::path name = request.output.lexically_relative(root).parent_path(); !name.empty();
        name = name.parent_path()) {
     const fs::path folder = root / name;
-    if (!is_checkpoint_folder(folder)) continue;
+    if (!is_model_folder(folder)) continue;
     fail(request.output,
          "it would lie inside " + folder.native() + ", which is a checkpoint itself",
          "if that is an output from before the source had nested models, delete it and run again");

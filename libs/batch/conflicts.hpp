@@ -1,15 +1,17 @@
 #pragma once
 
-#include "engine/events.hpp"
+#include "formats/format.hpp"
+#include "jobs/events.hpp"
 
 namespace tbq {
 
 // Throws if any output is or contains an input or another output, or would land outside
 // `output_folder`, under whatever links.
-void require_no_conflicts(std::span<const Request> requests, const fs::path& output_folder);
+void require_no_conflicts(std::span<const Request> requests, const fs::path& output_folder,
+                          ExtraFiles extra);
 
 // A checkpoint's output moves down a level once other models appear beneath its source. The old
 // one would stay behind under the mirrored name, with stale weights. This fails one model only.
-void require_not_inside_a_checkpoint(const Request& request, const fs::path& root);
+void require_not_inside_a_model(const Request& request, const fs::path& root);
 
 }  // namespace tbq

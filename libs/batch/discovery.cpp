@@ -1,91 +1,88 @@
 #include "batch/discovery.hpp"
 
-#include "base/text.hpp"
-#include "formats/checkpoint/folder.hpp"
-#include "io/paths.hpp"
-#include "io/temporary.hpp"
+#include <set>
+
+#include "batch/records.hpp"
 
 namespace tbq {
 namespace {
 
-// Side files do not count: a log that grows beside a checkpoint must not move it to another shard.
-uint64_t size_or_zero(const fs::path& model, std::span<const fs::directory_entry> entries = {}) {
-  std::error_code error;
-  const uint64_t own = fs::file_size(model, error);
-  uint64_t total = error ? 0 : own;
-  for (const fs::directory_entry& entry : entries) {
-    const uint64_t size = entry.path().extension() == ".safetensors" ? entry.file_size(error) : 0;
-    if (size > 0 && !error) total += size;
-  }
-  return total;
-}
-
-bool is_macos_attributes(const fs::path& name) {
-  return name.filename().native().starts_with("._");
-}
+// The output of a model whose own place in the tree must stay a plain folder.
+constexpr const char* kOuterModelName = "_model";
 
 class Finder {
  public:
   Finder(fs::path source, fs::path output, Observer& observer)
       : source_(std::move(source)),
         output_(std::move(output)),
-        output_name_(resolve(output_).lexically_relative(resolve(source_))),
+        passed_over_{resolve(output_).lexically_relative(resolve(source_))},
         observer_(observer) {}
 
   std::vector<Request> run() {
-    visit("", list_folder(source_));
+    walk_folders(
+        source_, [this](const fs::path& folder, Listing& entries) { visit(folder, entries); },
+        [this](const fs::path& folder, const Error& error) {
+          if (folder.empty()) throw Error(error);
+          if (folder.filename() != "lost+found") add(folder, {.refusal = error}, nullptr);
+        });
+    for (Request& request : found_) {
+      const fs::path name = request.name == "." ? "" : request.name;
+      if (request.format == nullptr || !request.format->is_folder()) continue;
+      if (name.empty() || above_models_.contains(name)) request.output /= kOuterModelName;
+      if (!request.refusal || !above_models_.contains(name)) continue;
+      request.refusal = error_in(request.model, request.refusal->problem(),
+                                 "the models in it are converted", Cause::Inapplicable);
+    }
     std::ranges::sort(found_, {}, &Request::name);
     return std::move(found_);
   }
 
  private:
-  void add(const fs::path& name, const fs::path& output_name, uint64_t size) {
-    found_.push_back(
-        {name.empty() ? "." : name, path_within(source_, name), output_ / output_name, size});
-  }
-
-  // The depth is bounded by the longest path that the system opens.
-  // NOLINTNEXTLINE(misc-no-recursion)
-  void visit(const fs::path& folder, const std::vector<fs::directory_entry>& entries) {
-    const size_t found_before = found_.size();
-    for (const fs::directory_entry& entry : entries) {
-      const fs::path name = folder / entry.path().filename();
-      std::error_code ignored;
-      if (is_real_folder(entry)) {
-        enter(name);
-      } else if (entry.is_directory(ignored)) {
-        observer_.noted(Severity::Info, name.native(),
-                        entry.path().native() + ": not following this link to a folder");
-      } else if (lower_case(name.extension().native()) == ".tbm" && !is_macos_attributes(name)) {
-        add(name, name, size_or_zero(entry.path()));
+  void visit(const fs::path& folder, Listing& entries) {
+    for (const Format* format : formats()) {
+      for (const Sighting& sighting : format->search(path_within(source_, folder), entries)) {
+        if (!sighting.may_be_export || !is_inside_a_model(folder)) add(folder, sighting, format);
       }
     }
-    if (!looks_like_checkpoint(entries)) return;
-    const bool holds_others = folder.empty() || found_.size() > found_before;
-    add(folder, holds_others ? folder / kOuterCheckpointName : folder, size_or_zero({}, entries));
+    std::erase_if(entries, [&](const fs::directory_entry& entry) {
+      const fs::path name = entry.path().filename();
+      std::error_code ignored;
+      if (!entry.is_directory(ignored)) return true;
+      if (!is_real_folder(entry)) {
+        observer_.noted(Severity::Info, (folder / name).native(),
+                        entry.path().native() + ": not following this link to a folder");
+      }
+      // A Hub cache marks the files that a model lacks with empty ones in .no_exist.
+      return passed_over_.contains(folder / name) || is_temporary_name(name) ||
+             name == kRecordFolderName || name == ".git" || name == ".no_exist";
+    });
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion)
-  void enter(const fs::path& folder) {
-    // A Hub cache marks the files that a model lacks with empty ones in .no_exist.
-    const fs::path name = folder.filename();
-    if (folder == output_name_ || is_temporary_name(name) || name == kRecordFolderName ||
-        name == ".git" || name == ".no_exist") {
-      return;
+  bool is_inside_a_model(fs::path folder) const {
+    while (!folder.empty() && !model_folders_.contains(folder)) folder = folder.parent_path();
+    return model_folders_.contains(folder);
+  }
+
+  void add(const fs::path& folder, const Sighting& sighting, const Format* format) {
+    const fs::path name = path_within(folder, sighting.name);
+    const fs::path output_name =
+        sighting.output_name.empty() ? name : folder / sighting.output_name;
+    found_.push_back({name.empty() ? "." : name, path_within(source_, name),
+                      path_within(output_, output_name), sighting.size, format, sighting.refusal});
+    if (sighting.refusal) return;
+    if (sighting.name.empty()) model_folders_.insert(folder);
+    for (const std::string& own : sighting.own_folders) passed_over_.insert(folder / own);
+    for (fs::path above = name; !above.empty();) {
+      if (!above_models_.insert(above = above.parent_path()).second) break;
     }
-    std::vector<fs::directory_entry> entries;
-    try {
-      entries = list_folder(source_ / folder);
-    } catch (const Error&) {
-      if (folder.filename() != "lost+found") add(folder, folder, 0);
-      return;
-    }
-    visit(folder, entries);
   }
 
   fs::path source_;
   fs::path output_;
-  fs::path output_name_;  // As seen from the source.
+  // All as seen from the source.
+  std::set<fs::path> passed_over_;
+  std::set<fs::path> model_folders_;
+  std::set<fs::path> above_models_;
   Observer& observer_;
   std::vector<Request> found_;
 };
@@ -95,13 +92,6 @@ class Finder {
 std::vector<Request> find_models(const fs::path& source, const fs::path& output,
                                  Observer& observer) {
   return Finder(source, output, observer).run();
-}
-
-std::vector<SourceFile> files_of_model(const fs::path& model) {
-  const std::optional<Stamp> stamp = stamp_of(model);
-  if (!stamp) fail_system(model, "open it", ENOENT);
-  if (stamp->is_folder) return survey_folder(model).all();
-  return {{model, "", *stamp}};
 }
 
 }  // namespace tbq

@@ -5,16 +5,13 @@
 
 #include <chrono>
 #include <fstream>
+#include <set>
 #include <thread>
 
+#include "base/cancel.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
-#include "base/version.hpp"
-#include "batch/discovery.hpp"
-#include "formats/checkpoint/folder.hpp"
-#include "formats/json.hpp"
-#include "io/paths.hpp"
-#include "io/staged_output.hpp"
+#include "formats/record.hpp"
 
 namespace tbq {
 
@@ -23,6 +20,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Totals, converted_tensors, kept_tensors, inpu
                                    output_bytes, weights, weight_bytes, kept_bytes)
 
 namespace {
+
+// The last version that changed what a recipe gives, so that older outputs had to be redone.
+constexpr const char* kOutputsAsOf = "0.1.0";
 
 // Enough of an output's start to tell it, cut short, from another file in its place.
 constexpr uint64_t kHeadBytes = 64;
@@ -50,26 +50,26 @@ void wait_out_tick(const Stamp& stamp) {
   const nanoseconds tick = std::chrono::milliseconds(whole_seconds ? 2000 : 10);
   const nanoseconds age =
       std::chrono::system_clock::now().time_since_epoch() - nanoseconds(stamp.changed_ns);
-  if (age >= nanoseconds(0) && age < tick) std::this_thread::sleep_for(tick - age);
+  constexpr nanoseconds kNap = std::chrono::milliseconds(200);
+  for (nanoseconds left = tick - age; age.count() >= 0 && left.count() > 0; left -= kNap) {
+    throw_if_cancelled();
+    std::this_thread::sleep_for(std::min(left, kNap));
+  }
 }
 
-std::string source_fingerprint(const fs::path& model) {
+std::string source_fingerprint(const Request& request, ExtraFiles extra) {
   std::string state;
-  for (const SourceFile& file : files_of_model(model)) {
+  for (const SourceFile& file : request.format->files_of(request.model, extra)) {
     wait_out_tick(file.stamp);
     state += file.name + '\0' + identity(file.stamp) + '\0';
   }
   return fingerprint(state);
 }
 
-std::string recipe_fingerprint(const Recipe& recipe, Format format) {
-  return fingerprint(kVersion + recipe_json(recipe.record_for(format)).dump());
-}
-
 Json read_or_empty(const fs::path& path) {
   try {
     if (!stamp_of(path)) return Json::object();
-    return read_object(InputFile(path), "the record");
+    return std::move(parse_object(InputFile(path).read_head(kLargestIndex), path, "").root);
   } catch (const Error&) {
     return Json::object();
   }
@@ -83,8 +83,9 @@ class Records::Record final : public History {
       : records_(records),
         request_(request),
         path_(records.folder_ / (fingerprint(request.name) + ".json")),
-        source_(source_fingerprint(request.model)),
-        recipe_(fs::is_directory(request.model) ? records.checkpoint_recipe_ : records.tbm_recipe_),
+        source_(source_fingerprint(request, records.options_.copy)),
+        source_path_(fingerprint(resolve(request.model).native())),
+        recipe_(records.recipes_.at(request.format)),
         old_(read_or_empty(path_)) {}
 
   std::optional<Totals> current() const override {
@@ -112,14 +113,31 @@ class Records::Record final : public History {
     }
   }
 
+  void make_durable() override {
+    if (records_.options_.sync == Sync::No || old_["synced"] == true) return;
+    std::set<fs::path> folders;
+    for (const Json& file : old_["files"]) {
+      fs::path path = path_within(request_.output, file["name"].get<std::string>());
+      sync_file(path);
+      while (path.has_parent_path() && !is_or_contains(path, records_.folder_) &&
+             folders.insert(path = path.parent_path()).second) {
+        sync_folder(path);
+      }
+    }
+    old_["synced"] = true;
+    save([&] { return old_; });
+  }
+
   Claim claim_on(const std::string& name) const override {
+    // Another source folder may have a model of the same name.
+    if (text_or_empty(old_, "source_path") != source_path_) return Claim::None;
     try {
       const Json& file = old_.at("files").at(fingerprint(name));
       const fs::path path = path_within(request_.output, name);
       const Stamp stamp = stamp_of(path).value();
       if (file.at("identity") == identity(stamp)) return Claim::Intact;
       // An inode proves nothing, since cp writes into the old one.
-      const bool is_start = stamp.size <= file.at("size").get<uint64_t>() &&
+      const bool is_start = stamp.size < file.at("size").get<uint64_t>() &&
                             text_or_empty(file, "head").starts_with(head_in_hex(path));
       return is_start ? Claim::CutShort : Claim::None;
     } catch (const std::exception&) {
@@ -127,42 +145,66 @@ class Records::Record final : public History {
     }
   }
 
-  void record(const Plan& plan, std::span<const Stamp> stamps) override {
+  void record(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps) override {
+    save([&] { return describe(plan, totals, stamps); });
+  }
+
+ private:
+  // The output is in place and right, so a failure here is not the model's.
+  template <class Make>
+  void save(const Make& make_record) const {
+    try {
+      write_whole_file(path_,
+                       make_record().dump(-1, ' ', false, Json::error_handler_t::replace) + '\n',
+                       Sync::No);
+    } catch (const Error& error) {
+      records_.observer_.noted(Severity::Warning, request_.name,
+                               fmt::format("{} is done, but the next run will not know: {}",
+                                           request_.name, error.what()));
+    }
+  }
+
+  Json describe(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps) const {
     Json record = {{"model", printable(request_.name)},
                    {"source", source_},
+                   {"source_path", source_path_},
                    {"recipe", recipe_},
-                   {"synced", records_.sync_ == Sync::Yes},
+                   {"synced", records_.options_.sync == Sync::Yes},
                    {"host", records_.host_},
                    {"boot", records_.boot_},
-                   {"totals", plan.totals}};
+                   {"totals", totals}};
     for (size_t index = 0; index < stamps.size(); ++index) {
-      const std::string& name = plan.layout.files[index].name;
+      const std::string& name = plan.files[index].name;
       record["files"][fingerprint(name)] = {
           {"name", name},
           {"size", stamps[index].size},
           {"identity", identity(stamps[index])},
           {"head", head_in_hex(path_within(request_.output, name))}};
     }
-    write_whole_file(path_, record.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n',
-                     Sync::No);
+    return record;
   }
 
- private:
   const Records& records_;
   const Request& request_;
   fs::path path_;
   std::string source_;
+  std::string source_path_;
   const std::string& recipe_;
   Json old_;
 };
 
-Records::Records(const fs::path& output_folder, const Recipe& recipe, Sync sync)
+Records::Records(const fs::path& output_folder, const ConversionOptions& options,
+                 Observer& observer)
     : folder_(output_folder / kRecordFolderName),
-      tbm_recipe_(recipe_fingerprint(recipe, Format::Tbm)),
-      checkpoint_recipe_(recipe_fingerprint(recipe, Format::Checkpoint)),
-      sync_(sync),
+      options_(options),
+      observer_(observer),
       host_(fingerprint(first_line("/proc/sys/kernel/hostname"))),
-      boot_(fingerprint(first_line("/proc/sys/kernel/random/boot_id"))) {}
+      boot_(fingerprint(first_line("/proc/sys/kernel/random/boot_id"))) {
+  for (const Format* format : formats()) {
+    const RecipeText recipe = options.recipe->text(format->traits().defaults);
+    recipes_[format] = fingerprint(kOutputsAsOf + recipe_json(recipe).dump());
+  }
+}
 
 std::unique_ptr<History> Records::history_of(const Request& request) const {
   return std::make_unique<Record>(*this, request);

@@ -2,13 +2,16 @@
 // A record is only ever evidence: if it is missing, damaged or in doubt, the model is redone.
 #pragma once
 
-#include "engine/conversion.hpp"
+#include "jobs/conversion.hpp"
 
 namespace tbq {
 
+inline constexpr const char* kRecordFolderName = ".tb-quant";
+
 class Records {
  public:
-  Records(const fs::path& output_folder, const Recipe& recipe, Sync sync);
+  // The references must outlive this.
+  Records(const fs::path& output_folder, const ConversionOptions& options, Observer& observer);
 
   const fs::path& folder() const { return folder_; }
   // Notes the source's state now, before it is read. The result must not outlive this.
@@ -18,9 +21,9 @@ class Records {
   class Record;
 
   fs::path folder_;
-  std::string tbm_recipe_;
-  std::string checkpoint_recipe_;
-  Sync sync_;
+  const ConversionOptions& options_;
+  Observer& observer_;
+  std::map<const Format*, std::string> recipes_;
   std::string host_;
   std::string boot_;
 };

@@ -1,28 +1,37 @@
 #pragma once
 
-#include <functional>
-
 #include "engine/schedule.hpp"
 
 namespace tbq {
 
-// One model's work, as the flow graph sees it. Destroying a job undoes all that it has not
-// published. Any call may throw, which fails this job alone.
+// One model's work, as the flow graph sees it. Any call may throw, which fails this job alone.
 class Job {
  public:
   virtual ~Job() = default;
 
-  Schedule& schedule() { return schedule_; }
+  Schedule schedule;
+  // Runs after the last piece has been collected.
+  std::function<void()> finish = [] {};
 
   // Runs on any number of threads at once.
   virtual void work(Piece& piece, Workspace& workspace) const = 0;
   // Gets one piece at a time, in the schedule's order.
   virtual void collect(const Piece& piece) = 0;
-  // Runs after the last piece. `checkpoint` throws if the run has been cancelled.
-  virtual void finish(const std::function<void()>& checkpoint) = 0;
+};
 
+// A job whose workers hand the collector a Result with each piece.
+template <class Result>
+class JobWith : public Job {
  private:
-  Schedule schedule_;
+  virtual Result result_of(Piece& piece, Workspace& workspace) const = 0;
+  virtual void take(const Piece& piece, const Result& result) = 0;
+
+  void work(Piece& piece, Workspace& workspace) const final {
+    piece.result = result_of(piece, workspace);
+  }
+  void collect(const Piece& piece) final {
+    take(piece, std::any_cast<const Result&>(piece.result));
+  }
 };
 
 }  // namespace tbq

@@ -23,9 +23,7 @@ MutableBytes Piece::output(const Extent& where) {
 void Piece::clear() {
   steps.clear();
   writes.clear();
-  hashes.clear();
-  ranges.clear();
-  residuals.clear();
+  result.reset();
   error = nullptr;
   cost = most_output = used_ = 0;
 }

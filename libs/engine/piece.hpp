@@ -1,46 +1,35 @@
 // What travels through the flow graph.
 #pragma once
 
+#include <any>
 #include <exception>
-#include <vector>
 
-#include "base/buffer.hpp"
 #include "engine/map_choice.hpp"
-#include "formats/geometry.hpp"
-#include "kernels/decode.hpp"
-#include "kernels/residuals.hpp"
+#include "model/chunks.hpp"
 
 namespace tbq {
 
-// A piece takes blocks until it reaches either limit. Smaller writes cost more per byte.
+// A piece takes chunks until it reaches either limit. Smaller writes cost more per byte.
 inline constexpr uint64_t kPieceInput = 4 * kMiB;
 inline constexpr uint64_t kPieceOutput = 1 * kMiB;
 
-// A tensor's parts, in the order that its checksum takes them, after the two passes that wide
-// groups need first.
-enum class Stage : uint8_t { Ranges, Search, Header, Values, Masks };
-
-// Consecutive blocks of one tensor.
+// Consecutive chunks of one tensor.
 struct Step {
   size_t tensor = 0;
-  Stage stage = Stage::Values;
-  uint64_t first_block = 0;
-  uint64_t end_block = 0;
+  Section section = Section::Payload;
+  std::optional<unsigned> survey_pass;  // For a reading that comes before the real one.
+  uint64_t first_chunk = 0;
+  uint64_t end_chunk = 0;
   bool ends_tensor = false;
 
-  bool has_blocks() const { return first_block < end_block; }
+  bool has_chunks() const { return first_chunk < end_chunk; }
+  Chunk whole(const Tensor& of) const { return Chunks(of, section).joined(first_chunk, end_chunk); }
 
-  size_t hashes_end = 0;  // Its block hashes are Piece::hashes up to here.
-  Deviation deviation;
-  bool differs = false;  // From the source model, in bytes that should be the same.
-};
-
-template <class T>
-struct GroupPart {
-  size_t tensor;
-  uint64_t group;
-  bool ends_group;
-  T value;
+  template <class Visit>
+  void for_each_chunk(const Tensor& of, const Visit& visit) const {
+    const Chunks chunks(of, section);
+    for (uint64_t index = first_chunk; index < end_chunk; ++index) visit(chunks.at(index));
+  }
 };
 
 // One task's share of a model: part of a large tensor, or many small ones.
@@ -53,25 +42,14 @@ class Piece {
 
   // Set by the schedule.
   std::vector<Step> steps;
-  uint32_t file = 0;
+  uint32_t file = 0;  // Of the output.
   uint64_t cost = 0;
   uint64_t most_output = 0;
 
   // Set by the worker.
   std::vector<Write> writes;
-  std::vector<uint64_t> hashes;
-  std::vector<GroupPart<Range>> ranges;
-  std::vector<GroupPart<Residuals>> residuals;
+  std::any result;
   std::exception_ptr error;
-
-  // Calls work(step) for each step that has blocks, and notes which hashes each has added.
-  template <class Work>
-  void work_through(const Work& work) {
-    for (Step& step : steps) {
-      if (step.has_blocks()) work(step);
-      step.hashes_end = hashes.size();
-    }
-  }
 
   // Room for bytes that go to `where` in the output. Neighbours become one write.
   MutableBytes output(const Extent& where);
@@ -83,14 +61,14 @@ class Piece {
   size_t used_ = 0;
 };
 
-// One thread's scratch memory and clocks.
+// One thread's scratch memory and clocks. A job must not start a parallel loop in the same arena,
+// since a thread that waits there may take up another piece.
 struct alignas(64) Workspace {
   Buffer<uint8_t> source_bytes;
   Buffer<uint8_t> stored_values;
-  Buffer<uint8_t> stored_grids;
+  Buffer<uint8_t> stored_scales;
   Buffer<float> weights;
-  Buffer<uint8_t> codes;
-  Buffer<Grid> grids;
+  Scratch codec;
   bool may_map = false;
   MapChoice map_choice;
 

@@ -1,8 +1,6 @@
 #include "engine/piece_reader.hpp"
 
 #include "base/stopwatch.hpp"
-#include "engine/blocks.hpp"
-#include "kernels/widen.hpp"
 
 namespace tbq {
 namespace {
@@ -41,7 +39,7 @@ Extent PieceReader::next_stretch() {
   Extent stretch;
   for (; !steps_ahead_.empty(); steps_ahead_ = steps_ahead_.subspan(1)) {
     const Step& step = steps_ahead_.front();
-    const Extent next = step.has_blocks() ? extent_of_(step) : Extent();
+    const Extent next = step.has_chunks() ? extent_of_(step) : Extent();
     if (next.size == 0) continue;
     if (stretch.size == 0) {
       stretch = next;
@@ -83,17 +81,6 @@ Bytes PieceReader::bytes(const Extent& part, Buffer<uint8_t>& buffer) {
   const MutableBytes into = buffer.take(part.size);
   read(part, into);
   return into;
-}
-
-Weights PieceReader::weights(const Extent& part, FloatType type) {
-  const Bytes stored = bytes(part, workspace_.source_bytes);
-  const size_t count = stored.size() / size_of(type);
-  if (type == FloatType::F32 && reinterpret_cast<uintptr_t>(stored.data()) % alignof(float) == 0) {
-    return {reinterpret_cast<const float*>(stored.data()), count};
-  }
-  const std::span<float> weights = workspace_.weights.take(count);
-  widen(type, stored, weights);
-  return weights;
 }
 
 void PieceReader::copy(const Extent& part, MutableBytes into) {

@@ -6,7 +6,6 @@
 #include "engine/piece.hpp"
 #include "engine/sources.hpp"
 #include "io/mapped_window.hpp"
-#include "kernels/quantize.hpp"
 
 namespace tbq {
 
@@ -23,7 +22,7 @@ class PieceReader {
 
   // Ask in the order of the steps. Each result lasts until the next call.
   Bytes bytes(const Extent& part, Buffer<uint8_t>& buffer);
-  Weights weights(const Extent& part, FloatType type);
+
   void copy(const Extent& part, MutableBytes into);
   // Any part, in any order, and never from a window.
   void read(const Extent& part, MutableBytes into);

@@ -9,9 +9,6 @@
 #include "engine/pipeline.hpp"
 
 #include <tbb/flow_graph.h>
-#include <tbb/global_control.h>
-#include <tbb/info.h>
-#include <tbb/task_arena.h>
 
 #include <atomic>
 #include <deque>
@@ -19,6 +16,7 @@
 #include <thread>
 
 #include "base/stopwatch.hpp"
+#include "engine/crew.hpp"
 
 namespace tbq {
 namespace {
@@ -70,10 +68,10 @@ struct Event {
 
 class Pipeline {
  public:
-  Pipeline(Workload& workload, const Resources& resources)
+  Pipeline(Workload& workload, const Resources& resources, unsigned slots)
       : workload_(workload),
         resources_(resources),
-        workspaces_(resources.threads + 1),  // An arena of one thread has a second slot.
+        workspaces_(slots + 1),  // An arena of one thread has a second slot.
         dispatcher_(
             graph_, flow::serial, [this](Event event) { dispatch(event); }, kDispatching),
         opener_(
@@ -94,6 +92,7 @@ class Pipeline {
     const Stopwatch watch;
     dispatcher_.try_put({});
     graph_.wait_for_all();
+    if (graph_.is_cancelled()) throw std::bad_alloc();
     if (free_lanes_.size() != lanes_.size()) throw std::logic_error("the graph left work undone");
     return stage_times(watch.seconds());
   }
@@ -103,10 +102,6 @@ class Pipeline {
 
   Workspace& workspace() {
     return workspaces_.at(static_cast<size_t>(tbb::this_task_arena::current_thread_index()));
-  }
-
-  void throw_if_cancelled() const {
-    if (workload_.is_cancelled()) throw Error("interrupted", Cause::Cancelled);
   }
 
   template <class Action>
@@ -149,22 +144,28 @@ class Pipeline {
       if (parcel.piece.error) std::rethrow_exception(parcel.piece.error);
       lane.job->collect(parcel.piece);
       lane.cost_done += parcel.piece.cost;
-      workload_.advance(lane.index, ratio(lane.cost_done, lane.job->schedule().total_cost()));
+      workload_.advance(lane.index, ratio(lane.cost_done, lane.job->schedule.total_cost()));
     });
     dispatcher_.try_put({Event::Kind::Returned, &lane, &parcel});
   }
 
   Event close(Lane& lane) {
     const TimedScope timed(lane.finishing);
-    if (lane.job) attempt(lane, [&] { lane.job->finish([this] { throw_if_cancelled(); }); });
+    if (lane.job) attempt(lane, [&] { lane.job->finish(); });
     lane.job.reset();
     workload_.close(lane.index, std::exchange(lane.error, nullptr));
     return {Event::Kind::Closed, &lane};
   }
 
   void close_apart(Lane& lane, Gateway& gateway) {
-    const auto close_and_report = [this, &lane, &gateway] {
-      gateway.try_put(close(lane));
+    const auto close_and_report = [this, &lane, &gateway,
+                                   is_cancelled = Cancellation::inherited()] {
+      try {
+        const Cancellation cancellation(is_cancelled);
+        gateway.try_put(close(lane));
+      } catch (const std::bad_alloc&) {
+        graph_.cancel();
+      }
       gateway.release_wait();
     };
     gateway.reserve_wait();
@@ -203,14 +204,14 @@ class Pipeline {
 
   void retire(Lane& lane) {
     --busy_lanes_;
-    workload_.finish_blocks() ? syncer_.try_put(&lane) : closer_.try_put(&lane);
+    workload_.finish_waits_for_disk() ? syncer_.try_put(&lane) : closer_.try_put(&lane);
   }
 
   // Lanes take turns, so that their writers run side by side.
   void feed() {
     while (!feeding_.empty()) {
       Lane& lane = *feeding_.front();
-      Schedule& schedule = lane.job->schedule();
+      Schedule& schedule = lane.job->schedule;
       if (lane.failed || schedule.is_done()) {
         lane.state = Lane::State::Draining;
         if (lane.in_flight == 0) retire(lane);
@@ -230,7 +231,7 @@ class Pipeline {
     Parcel& parcel = *free_parcels_.back();
     free_parcels_.pop_back();
     parcel.piece.clear();
-    lane.job->schedule().fill(parcel.piece);
+    lane.job->schedule.fill(parcel.piece);
     parcel.lane = &lane;
     parcel.sequence = lane.next_sequence++;
     ++lane.in_flight;
@@ -239,7 +240,7 @@ class Pipeline {
 
   void open_more() {
     while (next_job_ < workload_.size() && busy_lanes_ < resources_.threads &&
-           workload_.wants_more() && !workload_.is_cancelled()) {
+           workload_.wants_more() && !Cancellation::is_wanted()) {
       if (free_lanes_.empty()) {
         if (lanes_.size() == resources_.open_models) return;
         // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it runs a noexcept operand.
@@ -267,7 +268,7 @@ class Pipeline {
     }
     for (const Lane& lane : lanes_) times.finishing += lane.finishing;
     const double busy = times.opening + times.reading + times.computing + times.writing +
-                        (workload_.finish_blocks() ? 0 : times.finishing);
+                        (workload_.finish_waits_for_disk() ? 0 : times.finishing);
     times.waiting = std::max(elapsed * resources_.threads - busy, 0.0);
     return times;
   }
@@ -297,12 +298,10 @@ class Pipeline {
 }  // namespace
 
 StageTimes run_pipeline(Workload& workload, const Resources& resources) {
-  const auto threads = static_cast<int>(resources.threads);
-  std::optional<tbb::global_control> oversubscription;
-  if (threads > tbb::info::default_concurrency()) {
-    oversubscription.emplace(tbb::global_control::max_allowed_parallelism, resources.threads);
-  }
-  return tbb::task_arena(threads).execute([&] { return Pipeline(workload, resources).run(); });
+  Crew crew(resources.threads);
+  Resources granted = resources;
+  granted.threads = crew.size();
+  return crew.run([&] { return Pipeline(workload, granted, resources.threads).run(); });
 }
 
 }  // namespace tbq

@@ -20,11 +20,10 @@ class Workload {
   // Follows every open(), after the job is gone. `error` is null on success.
   virtual void close(size_t index, const std::exception_ptr& error) = 0;
 
-  // Whether to abandon the open jobs too, or only to open no more.
-  virtual bool is_cancelled() const = 0;
+  // If not, the open jobs still finish. A Cancellation abandons those too.
   virtual bool wants_more() const { return true; }
-  // Whether Job::finish() waits for a disk, and so must not occupy a worker.
-  virtual bool finish_blocks() const { return false; }
+  // If so, Job::finish must not occupy a worker.
+  virtual bool finish_waits_for_disk() const { return false; }
 };
 
 // Seconds, summed over threads, except for `elapsed`.

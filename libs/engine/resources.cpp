@@ -35,6 +35,14 @@ std::optional<unsigned> quota_of(const fs::path& group) {
   return static_cast<unsigned>(std::min<uint64_t>(ceil_div(time, span), kMostThreads));
 }
 
+// A thread's stack and its arena of the C library's heap take address space far beyond their use.
+uint64_t most_threads_in_address_space() {
+  constexpr uint64_t kAddressesPerThread = 128 * kMiB;
+  rlimit space{};
+  ::getrlimit(RLIMIT_AS, &space);
+  return std::max<uint64_t>(space.rlim_cur / kAddressesPerThread, 1);
+}
+
 size_t most_open_models() {
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
@@ -66,17 +74,16 @@ std::optional<unsigned> cpu_quota(const fs::path& root) {
 
 Resources resources_for(const Limits& limits) {
   if (limits.max_memory != 0 && limits.max_memory < kMemoryPerThread) {
-    throw Error(fmt::format("the memory limit must be at least {}", human_size(kMemoryPerThread)),
-                Cause::Usage);
+    fail_usage(fmt::format("the memory limit must be at least {}", human_size(kMemoryPerThread)));
   }
   if (limits.threads > kMostThreads) {
-    throw Error(fmt::format("the thread count must be at most {}", kMostThreads), Cause::Usage);
+    fail_usage(fmt::format("the thread count must be at most {}", kMostThreads));
   }
   const auto cpus =
       limits.cpus != 0 ? limits.cpus : static_cast<unsigned>(tbb::info::default_concurrency());
   uint64_t threads =
       limits.threads != 0 ? limits.threads : std::min(cpus, cpu_quota().value_or(cpus));
-  threads = std::min(threads, kMostThreadsPerCpu * cpus);
+  threads = std::min({threads, kMostThreadsPerCpu * cpus, most_threads_in_address_space()});
   if (limits.max_memory != 0) threads = std::min(threads, limits.max_memory / kMemoryPerThread);
 
   Resources resources;

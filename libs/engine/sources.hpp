@@ -4,8 +4,8 @@
 #include <deque>
 #include <mutex>
 
-#include "formats/model.hpp"
 #include "io/input_file.hpp"
+#include "model/model.hpp"
 
 namespace tbq {
 

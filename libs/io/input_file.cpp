@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.hpp"
+#include "base/cancel.hpp"
 #include "base/hash.hpp"
 
 namespace tbq {
@@ -38,6 +39,7 @@ std::string InputFile::read_head(uint64_t length) const {
 void InputFile::read_all(const std::function<void(uint64_t, std::string_view)>& visit) const {
   constexpr uint64_t kPart = 64 * kKiB;
   for (uint64_t offset = 0; offset < size(); offset += kPart) {
+    throw_if_cancelled();
     visit(offset, read_text(offset, std::min(kPart, size() - offset)));
   }
 }

@@ -18,8 +18,12 @@ void OutputFile::reserve(uint64_t size) {
   if (size == 0) return;
   const auto length = static_cast<off_t>(std::min<uint64_t>(size, INT64_MAX));
   if (TEMP_FAILURE_RETRY(::fallocate(file_.get(), 0, 0, length)) == 0) return;
-  // NFS before 4.2 cannot reserve. A full disk then shows at a write or in finish().
-  if (errno != EOPNOTSUPP) fail_system(shown_, "reserve space for it");
+  // NFS before 4.2, FUSE and sandboxes cannot reserve, and each says so in its own way. A full disk
+  // then shows at a write or in finish().
+  const bool unsupported = errno == EOPNOTSUPP || errno == ENOSYS || errno == EINVAL;
+  if (!unsupported || ::ftruncate(file_.get(), length) != 0) {
+    fail_system(shown_, "reserve space for it");
+  }
 }
 
 void OutputFile::write(uint64_t offset, Bytes bytes) {
@@ -44,6 +48,11 @@ void OutputFile::finish() {
   // NFS reports failed writes at close. Closing a copy collects them and keeps our lock.
   const int copy = ::fcntl(file_.get(), F_DUPFD_CLOEXEC, 0);
   if (copy < 0 || ::close(copy) != 0) fail_system(shown_, "write it");
+}
+
+void sync_file(const fs::path& path) {
+  const Descriptor opened(path, O_RDONLY);
+  if (!opened || ::fsync(opened.get()) != 0) fail_system(path, "sync it");
 }
 
 void sync_folder(const fs::path& folder) {

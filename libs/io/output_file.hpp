@@ -16,6 +16,7 @@ class OutputFile {
 
   const Descriptor& descriptor() const { return file_; }
 
+  // Gives the file its size. What is never written reads as zeros.
   void reserve(uint64_t size);
   void write(uint64_t offset, Bytes bytes);
   // Throws whatever error the file system has put off until now.
@@ -28,6 +29,7 @@ class OutputFile {
   uint64_t unflushed_ = 0;
 };
 
+void sync_file(const fs::path& path);
 void sync_folder(const fs::path& folder);
 
 }  // namespace tbq

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/cancel.hpp"
+
 namespace tbq {
 
 fs::path resolve(const fs::path& path) {
@@ -52,11 +54,12 @@ void create_folders(const fs::path& folder) {
   if (error) fail_system(folder, "create the folder", error.value());
 }
 
-std::vector<fs::directory_entry> list_folder(const fs::path& folder) {
-  std::vector<fs::directory_entry> entries;
+Listing list_folder(const fs::path& folder) {
+  Listing entries;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator();
        entry.increment(error)) {
+    throw_if_cancelled();
     entries.push_back(*entry);
   }
   if (error) fail_system(folder, "list the folder", error.value());
@@ -68,6 +71,36 @@ std::vector<fs::directory_entry> list_folder(const fs::path& folder) {
 bool is_real_folder(const fs::directory_entry& entry) {
   std::error_code ignored;
   return !entry.is_symlink(ignored) && entry.is_directory(ignored);
+}
+
+void walk_folders(const fs::path& root, const std::function<void(const fs::path&, Listing&)>& visit,
+                  const std::function<void(const fs::path&, const Error&)>& on_unreadable) {
+  for (std::vector<fs::path> pending = {""}; !pending.empty();) {
+    const fs::path folder = std::move(pending.back());
+    pending.pop_back();
+    Listing entries;
+    try {
+      entries = list_folder(path_within(root, folder));
+    } catch (const Error& error) {
+      if (!on_unreadable) throw;
+      on_unreadable(folder, error);
+    }
+    visit(folder, entries);
+    for (const fs::directory_entry& entry : entries) {
+      if (is_real_folder(entry)) pending.push_back(folder / entry.path().filename());
+    }
+  }
+}
+
+std::vector<std::string> files_under(const fs::path& root, size_t most) {
+  std::vector<std::string> names;
+  walk_folders(root, [&](const fs::path& folder, Listing& entries) {
+    if (names.size() > most) entries.clear();
+    for (const fs::directory_entry& entry : entries) {
+      if (!is_real_folder(entry)) names.push_back(folder / entry.path().filename());
+    }
+  });
+  return names;
 }
 
 }  // namespace tbq

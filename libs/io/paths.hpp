@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,10 +30,20 @@ fs::path path_within(const fs::path& output, const std::string& name);
 
 void create_folders(const fs::path& folder);
 
+using Listing = std::vector<fs::directory_entry>;
+
 // Sorted by name, so that nothing depends on the file system's order.
-std::vector<fs::directory_entry> list_folder(const fs::path& folder);
+Listing list_folder(const fs::path& folder);
 
 // A folder, and not a link to one.
 bool is_real_folder(const fs::directory_entry& entry);
+
+// Calls visit(name under the root, entries) for `root`, and then for each real folder that the
+// visit leaves among the entries. One that cannot be listed is an error, unless there is a handler.
+void walk_folders(const fs::path& root, const std::function<void(const fs::path&, Listing&)>& visit,
+                  const std::function<void(const fs::path&, const Error&)>& on_unreadable = {});
+
+// The names under a folder of all that is no real folder. Stops soon after `most`.
+std::vector<std::string> files_under(const fs::path& root, size_t most = SIZE_MAX);
 
 }  // namespace tbq

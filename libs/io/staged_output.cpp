@@ -1,17 +1,20 @@
 #include "io/staged_output.hpp"
 
+#include <sys/stat.h>
+
 #include <cstdio>
 #include <set>
 
 #include "io/paths.hpp"
+#include "io/replace_folder.hpp"
 
 namespace tbq {
 namespace {
 
 class StagedSingleFile final : public StagedOutput {
  public:
-  StagedSingleFile(fs::path target, uint64_t size, Sync sync)
-      : target_(std::move(target)), temporary_(target_, sync), sync_(sync) {
+  StagedSingleFile(fs::path target, uint64_t size, Sync sync, Access access)
+      : target_(std::move(target)), temporary_(target_, sync, access), sync_(sync) {
     temporary_.file().reserve(size);
   }
 
@@ -32,18 +35,19 @@ class StagedSingleFile final : public StagedOutput {
 
 class StagedFolder final : public StagedOutput {
  public:
-  StagedFolder(fs::path target, std::vector<StagedFile> files, Sync sync)
+  StagedFolder(fs::path target, std::vector<StagedFile> files, Sync sync, Access access)
       : target_(std::move(target)),
         files_(std::move(files)),
         stamps_(files_.size()),
-        temporary_(target_, Sync::No),
+        temporary_(target_, Sync::No, access),
         staging_(temporary_.claim_folder()),
         sync_(sync) {
+    make_folder(staging_, S_IRWXU);
     for (size_t index = 0; index < files_.size(); ++index) {
-      const fs::path folder = (fresh() / files_[index].name).parent_path();
-      create_folders(folder);
-      for (fs::path above = folder; above != staging_; above = above.parent_path()) {
-        folders_.insert(above);
+      fs::path folder = staging_;
+      for (const fs::path& part : ("new" / fs::path(files_[index].name)).parent_path()) {
+        folder /= part;
+        if (folders_.insert(folder).second) make_folder(folder, temporary_.access().folder_mode());
       }
       open(index, O_CREAT | O_EXCL).reserve(files_[index].size);
     }
@@ -64,13 +68,12 @@ class StagedFolder final : public StagedOutput {
 
   std::vector<Stamp> commit() override {
     // A folder that was made private stays so.
-    std::error_code absent;
-    const fs::perms mode = fs::status(target_, absent).permissions();
-    if (!absent) fs::permissions(fresh(), mode | fs::perms::owner_all, absent);
-    if (std::rename(fresh().c_str(), target_.c_str()) != 0) {
-      if (errno != ENOTEMPTY && errno != EEXIST) fail_system(target_, "move it into place");
-      swap_with_old();
+    if (const std::optional<Stamp> old = stamp_of(target_)) {
+      std::error_code ignored;
+      fs::permissions(fresh(), static_cast<fs::perms>(~old->mode & 0077), fs::perm_options::remove,
+                      ignored);
     }
+    replace_folder(fresh(), target_, staging_ / "old");
     if (sync_ == Sync::Yes) sync_folder(target_.parent_path());
     return stamps_;
   }
@@ -78,9 +81,14 @@ class StagedFolder final : public StagedOutput {
  private:
   fs::path fresh() const { return staging_ / "new"; }
 
+  void make_folder(const fs::path& folder, mode_t mode) const {
+    if (::mkdir(folder.c_str(), mode) != 0) fail_system(target_, "create it");
+  }
+
   OutputFile open(size_t index, int flags) const {
     const fs::path shown = target_ / files_[index].name;
-    Descriptor opened(fresh() / files_[index].name, O_WRONLY | flags);
+    Descriptor opened(fresh() / files_[index].name, O_WRONLY | flags,
+                      temporary_.access().file_mode());
     if (!opened) fail_system(shown, "create it");
     return {std::move(opened), shown, sync_};
   }
@@ -90,22 +98,6 @@ class StagedFolder final : public StagedOutput {
     current_->finish();
     stamps_[current_index_] = stamp_of(current_->descriptor(), target_);
     current_.reset();
-  }
-
-  // Leaves the old folder in the staging area, which goes with the temporary file.
-  void swap_with_old() const {
-    if (::renameat2(AT_FDCWD, fresh().c_str(), AT_FDCWD, target_.c_str(), RENAME_EXCHANGE) == 0) {
-      return;
-    }
-    // NFS cannot exchange. There the name is absent for a moment, but never partial.
-    const fs::path old = staging_ / "old";
-    if (errno != EINVAL || std::rename(target_.c_str(), old.c_str()) != 0) {
-      fail_system(target_, "replace it");
-    }
-    if (std::rename(fresh().c_str(), target_.c_str()) == 0) return;
-    const int code = errno;
-    static_cast<void>(std::rename(old.c_str(), target_.c_str()));
-    fail_system(target_, "replace it", code);
   }
 
   fs::path target_;
@@ -122,11 +114,11 @@ class StagedFolder final : public StagedOutput {
 }  // namespace
 
 std::unique_ptr<StagedOutput> stage_output(const fs::path& target, std::vector<StagedFile> files,
-                                           Sync sync) {
+                                           Sync sync, Access access) {
   if (files.front().name.empty()) {
-    return std::make_unique<StagedSingleFile>(target, files.front().size, sync);
+    return std::make_unique<StagedSingleFile>(target, files.front().size, sync, access);
   }
-  return std::make_unique<StagedFolder>(target, std::move(files), sync);
+  return std::make_unique<StagedFolder>(target, std::move(files), sync, access);
 }
 
 void write_whole_file(const fs::path& target, std::string_view content, Sync sync) {

@@ -30,7 +30,7 @@ class StagedOutput {
 
 // Creates the files under a temporary name and reserves their space.
 std::unique_ptr<StagedOutput> stage_output(const fs::path& target, std::vector<StagedFile> files,
-                                           Sync sync);
+                                           Sync sync, Access access);
 
 void write_whole_file(const fs::path& target, std::string_view content, Sync sync);
 

@@ -16,7 +16,9 @@ Stamp from_status(const struct stat& status) {
           nanoseconds(status.st_mtim),
           nanoseconds(status.st_ctim),
           S_ISREG(status.st_mode),
-          S_ISDIR(status.st_mode)};
+          S_ISDIR(status.st_mode),
+          status.st_mode & 07777,
+          status.st_gid};
 }
 
 }  // namespace

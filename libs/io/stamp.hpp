@@ -17,6 +17,8 @@ struct Stamp {
   uint64_t changed_ns = 0;
   bool is_regular = false;
   bool is_folder = false;
+  uint32_t mode = 0;
+  uint64_t group = 0;
 
   bool operator==(const Stamp&) const = default;
   bool same_file(const Stamp& other) const {

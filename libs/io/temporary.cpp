@@ -24,12 +24,17 @@ fs::path random_name() {
   return std::string(kPrefix) + hex16(random()) + std::string(kSuffix);
 }
 
-Descriptor create_locked(const fs::path& target, fs::path& path) {
+Descriptor create_locked(const fs::path& target, Access& access, fs::path& path) {
   while (true) {
     path = target.parent_path() / random_name();
-    Descriptor file(path, O_WRONLY | O_CREAT | O_EXCL);
+    Descriptor file(path, O_WRONLY | O_CREAT | O_EXCL, access.file_mode());
     if (!file && errno == EEXIST) continue;
     if (!file) fail_system(target, "create a file in its folder");
+    // Its group shows only now. A chmod would not shut out whoever has opened it meanwhile.
+    if (access.limit_to_group(stamp_of(file, target).group)) {
+      ::unlink(path.c_str());
+      continue;
+    }
     // Without lock support nobody else gets the lock either, so the file is just as safe.
     const bool taken = ::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     // Between the open and the lock, another run may have taken the file for abandoned.
@@ -50,8 +55,8 @@ bool remove_folder_of(const fs::path& temporary) {
 
 }  // namespace
 
-Temporary::Temporary(const fs::path& target, Sync sync)
-    : file_(create_locked(target, path_), target, sync) {}
+Temporary::Temporary(const fs::path& target, Sync sync, Access access)
+    : access_(access), file_(create_locked(target, access_, path_), target, sync) {}
 
 Temporary::~Temporary() {
   std::error_code error;

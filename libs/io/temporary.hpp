@@ -7,20 +7,22 @@
 
 #include <cstddef>
 
+#include "io/access.hpp"
 #include "io/output_file.hpp"
 
 namespace tbq {
 
 class Temporary {
  public:
-  Temporary(const fs::path& target, Sync sync);
+  Temporary(const fs::path& target, Sync sync, Access access = {});
   Temporary(const Temporary&) = delete;
   Temporary& operator=(const Temporary&) = delete;
   // Removes whatever still has one of the temporary names.
   ~Temporary();
 
   OutputFile& file() { return file_; }
-  const fs::path& path() const { return path_; }
+  // As limited for the group that new files get in this folder.
+  const Access& access() const { return access_; }
   // A name for a folder that lives and dies with this object.
   fs::path claim_folder();
   // Gives the file its final name.
@@ -28,6 +30,7 @@ class Temporary {
 
  private:
   fs::path path_;
+  Access access_;
   OutputFile file_;
   bool has_folder_ = false;
   bool renamed_ = false;

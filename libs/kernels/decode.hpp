@@ -21,6 +21,9 @@ struct Deviation {
   Deviation& operator+=(const Deviation& other);
 };
 
+// The errors and lost zeros alone.
+Deviation deviation_of(std::span<const float> originals, std::span<const float> decoded);
+
 // What an honest quantizer may have done, in steps of the grid.
 struct Tolerance {
   float rounding = 0.5F;
@@ -28,6 +31,6 @@ struct Tolerance {
 };
 
 Deviation compare(std::span<const float> originals, const uint8_t* codes, size_t group_size,
-                  const Grid* grids, const Codebook& codebook, Tolerance tolerance);
+                  const Grid* grids, const IntegerType& integers, Tolerance tolerance);
 
 }  // namespace tbq

@@ -9,7 +9,7 @@
 #include <hwy/cache_control.h>
 
 #include "kernels/grid.hpp"
-#include "kernels/narrow-inl.hpp"
+#include "kernels/store_codes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tbq::HWY_NAMESPACE {

@@ -28,37 +28,37 @@ struct Range {
 };
 
 // The largest magnitude that can be quantized. A model with FP16 scales decodes to FP16.
-inline float largest_weight(const Codebook& codebook) {
-  return codebook.scale_type == FloatType::F16 ? kLargestF16 : 1e38F;
+inline float largest_weight(const IntegerType& integers) {
+  return integers.scale_type == FloatType::F16 ? kLargestF16 : 1e38F;
 }
 
-inline float smallest_positive_scale(const Codebook& codebook) {
-  return codebook.scale_type == FloatType::F16 ? kSmallestF16 : std::numeric_limits<float>::min();
+inline float smallest_positive_scale(const IntegerType& integers) {
+  return integers.scale_type == FloatType::F16 ? kSmallestF16 : std::numeric_limits<float>::min();
 }
 
 // The scale as the loader will see it. Codes are chosen after this rounding.
 [[gnu::always_inline]] inline float storable_scale(float exact, float steps,
-                                                   const Codebook& codebook) {
-  float scale = round_to(codebook.scale_type, exact);
+                                                   const IntegerType& integers) {
+  float scale = round_to(integers.scale_type, exact);
   // Subnormal FP16 is so coarse that rounding down could clip the largest weight.
-  if (codebook.scale_type == FloatType::F16 && (exact - scale) * steps > scale / 2) {
+  if (integers.scale_type == FloatType::F16 && (exact - scale) * steps > scale / 2) {
     scale += kSmallestF16;
   }
-  return std::max(scale, smallest_positive_scale(codebook));
+  return std::max(scale, smallest_positive_scale(integers));
 }
 
 // A call in the kernels' loop would spill every vector register.
-[[gnu::always_inline]] inline Grid minmax_grid(Range range, const Codebook& codebook) {
-  const auto middle = static_cast<float>(codebook.middle_code());
-  const float steps = codebook.asymmetric ? 2 * middle - 1 : middle - 1;
-  if (codebook.scale_type == FloatType::F16) {
+[[gnu::always_inline]] inline Grid minmax_grid(Range range, const IntegerType& integers) {
+  const auto middle = static_cast<float>(integers.middle_code());
+  const float steps = integers.asymmetric ? 2 * middle - 1 : middle - 1;
+  if (integers.scale_type == FloatType::F16) {
     // A step of headroom keeps every code's value finite in FP16.
     const float ceiling = kLargestF16 * 0.999F * (middle - 1) / middle;
     range = {std::min(range.below, ceiling), std::min(range.above, ceiling)};
   }
-  float scale = (codebook.asymmetric ? range.above + range.below : range.peak()) / steps;
-  if (codebook.positive_scales) scale = storable_scale(scale, steps, codebook);
-  if (!codebook.asymmetric) return {scale, middle};
+  float scale = (integers.asymmetric ? range.above + range.below : range.peak()) / steps;
+  if (integers.positive_scales) scale = storable_scale(scale, steps, integers);
+  if (!integers.asymmetric) return {scale, middle};
   if (scale == 0) return {0, 0};
   // NOLINTNEXTLINE(bugprone-incorrect-roundings): exact, for a positive float added in double.
   const auto zero = static_cast<int>(static_cast<double>(range.below / scale) + 0.5);

@@ -28,13 +28,16 @@ inline float round_mantissa(float value, unsigned dropped) {
   return (value + 0.75F) - 0.75F;
 }
 
-// The bits of a positive value that round_to(type, ...) returned.
+// The bits of a value that round_to(type, ...) returned.
 inline uint16_t half_bits(FloatType type, float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
   if (type == FloatType::BF16) return static_cast<uint16_t>(bits >> 16);
-  if (value < kSmallestNormalF16) return static_cast<uint16_t>(value / kSmallestF16);
   constexpr uint32_t kBiasDifference = (127 - 15) << 10;
-  return static_cast<uint16_t>((bits >> 13) - kBiasDifference);
+  const float size = std::abs(value);
+  const uint32_t size_bits = size < kSmallestNormalF16
+                                 ? static_cast<uint32_t>(size / kSmallestF16)
+                                 : (std::bit_cast<uint32_t>(size) >> 13) - kBiasDifference;
+  return static_cast<uint16_t>((bits >> 16 & 0x8000) | size_bits);
 }
 
 }  // namespace tbq

@@ -24,14 +24,14 @@ struct Findings {
   unsigned tiny_scales = 0;
 };
 
-HWY_INLINE Findings choose_grids(std::span<const Range> ranges, const Codebook& codebook,
+HWY_INLINE Findings choose_grids(std::span<const Range> ranges, const IntegerType& integers,
                                  Grid* HWY_RESTRICT grids) {
-  const float limit = largest_weight(codebook);
+  const float limit = largest_weight(integers);
   Findings findings;
   for (size_t group = 0; group < ranges.size(); ++group) {
     const Range range = ranges[group];
     findings.bad_weights += (range.below <= limit ? 0U : 1U) + (range.above <= limit ? 0U : 1U);
-    const Grid grid = minmax_grid(range, codebook);
+    const Grid grid = minmax_grid(range, integers);
     grids[group] = grid;
     findings.tiny_scales += grid.scale < std::numeric_limits<float>::min() ? 1U : 0U;
   }
@@ -41,14 +41,14 @@ HWY_INLINE Findings choose_grids(std::span<const Range> ranges, const Codebook& 
 // For whole groups. The next run's ranges are found while this one is encoded: that takes no time
 // beside the divisions, and keeps the loads from memory steady.
 template <size_t kCodesPerByte, class D>
-HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Codebook codebook,
+HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, IntegerType integers,
                                 Method method, Grid* grids, uint8_t* codes, uint8_t flip) {
   std::optional<Search> search;
-  if (method == Method::Mse) search.emplace(codebook, group_size);
-  const bool peak_only = !search && !codebook.asymmetric;
+  if (method == Method::Mse) search.emplace(integers, group_size);
+  const bool peak_only = !search && !integers.asymmetric;
   const bool plain =
-      peak_only && codebook.scale_type == FloatType::F32 && !codebook.positive_scales;
-  const auto largest_code = static_cast<float>(codebook.largest_code());
+      peak_only && integers.scale_type == FloatType::F32 && !integers.positive_scales;
+  const auto largest_code = static_cast<float>(integers.largest_code());
   const Narrower<D, kCodesPerByte> narrower(d, flip);
   size_t left = weights.size() / group_size;
   size_t groups = std::min({std::max<size_t>(kRun / group_size, 1), kMostGroupsInRun, left});
@@ -60,10 +60,10 @@ HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Codeboo
 
   for (; left > 0; left -= groups, groups = std::min(groups, left)) {
     const size_t length = groups * group_size;
-    // With a constant codebook, the same formula becomes vector code.
+    // With a constant integers, the same formula becomes vector code.
     const std::span<const Range> known(ranges.data(), groups);
     const Findings findings =
-        plain ? choose_grids(known, {codebook.bits}, grids) : choose_grids(known, codebook, grids);
+        plain ? choose_grids(known, {integers.bits}, grids) : choose_grids(known, integers, grids);
     if (HWY_UNLIKELY(findings.bad_weights > 0)) return false;
     // The peak's share as a scale keeps every code in range, unless it is subnormal or is
     // rounded to 16 bits.
@@ -89,14 +89,14 @@ HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Codeboo
 
 // For two codes to a byte, every group must fill a vector and end on a byte.
 template <size_t kCodesPerByte>
-HWY_NOINLINE HWY_FLATTEN bool quantize_into(Weights weights, size_t group_size, Codebook codebook,
-                                            Method method, Grid* grids, uint8_t* codes,
-                                            uint8_t flip) {
+HWY_NOINLINE HWY_FLATTEN bool quantize_into(Weights weights, size_t group_size,
+                                            IntegerType integers, Method method, Grid* grids,
+                                            uint8_t* codes, uint8_t flip) {
   // The whole groups, then the short one.
   for (size_t size = std::min(group_size, weights.size()); size > 0; size = weights.size()) {
     const auto quantize_with = [&](auto d) HWY_ATTR {
       if constexpr (hn::MaxLanes(decltype(d)()) >= kCodesPerByte) {
-        return quantize_groups<kCodesPerByte>(d, weights, size, codebook, method, grids, codes,
+        return quantize_groups<kCodesPerByte>(d, weights, size, integers, method, grids, codes,
                                               flip);
       }
       return false;  // One lane cannot fill a byte; fits_nibbles() keeps such groups away.
@@ -117,19 +117,19 @@ bool fits_nibbles(size_t group_size) {
 
 }  // namespace
 
-bool quantize_all(Weights weights, size_t group_size, Codebook codebook, Method method,
+bool quantize_all(Weights weights, size_t group_size, IntegerType integers, Method method,
                   Quantized out) {
-  const uint8_t flip = bit_to_flip(codebook.bits, out.stored_as);
-  if (codebook.bits == 8) {
-    return quantize_into<1>(weights, group_size, codebook, method, out.grids, out.packed, flip);
+  const uint8_t flip = bit_to_flip(integers.bits, out.stored_as);
+  if (integers.bits == 8) {
+    return quantize_into<1>(weights, group_size, integers, method, out.grids, out.packed, flip);
   }
   if (fits_nibbles(group_size) && fits_nibbles(weights.size() % group_size)) {
-    return quantize_into<2>(weights, group_size, codebook, method, out.grids, out.packed, flip);
+    return quantize_into<2>(weights, group_size, integers, method, out.grids, out.packed, flip);
   }
-  if (!quantize_into<1>(weights, group_size, codebook, method, out.grids, out.scratch, 0)) {
+  if (!quantize_into<1>(weights, group_size, integers, method, out.grids, out.scratch, 0)) {
     return false;
   }
-  pack({out.scratch, weights.size()}, codebook.bits, out.stored_as, out.packed);
+  pack({out.scratch, weights.size()}, integers.bits, out.stored_as, out.packed);
   return true;
 }
 
@@ -157,15 +157,15 @@ HWY_EXPORT(quantize_all);
 HWY_EXPORT(range_of_run);
 HWY_EXPORT(encode_with_grid);
 
-bool quantize(Weights weights, size_t group_size, const Codebook& codebook, Method method,
+bool quantize(Weights weights, size_t group_size, const IntegerType& integers, Method method,
               const Quantized& out) {
-  return HWY_DYNAMIC_DISPATCH(quantize_all)(weights, group_size, codebook, method, out);
+  return HWY_DYNAMIC_DISPATCH(quantize_all)(weights, group_size, integers, method, out);
 }
 
 Range range_of(Weights weights) { return HWY_DYNAMIC_DISPATCH(range_of_run)(weights); }
 
-void encode(Weights weights, Grid grid, const Codebook& codebook, uint8_t* codes) {
-  const auto largest_code = static_cast<float>(codebook.largest_code());
+void encode(Weights weights, Grid grid, const IntegerType& integers, uint8_t* codes) {
+  const auto largest_code = static_cast<float>(integers.largest_code());
   HWY_DYNAMIC_DISPATCH(encode_with_grid)(weights, grid, largest_code, codes);
 }
 

@@ -20,11 +20,11 @@ struct Quantized {
 
 // Chooses a grid for each group, encodes and packs it. Returns false, with the output undefined,
 // if a weight is NaN or beyond largest_weight().
-[[nodiscard]] bool quantize(Weights weights, size_t group_size, const Codebook& codebook,
+[[nodiscard]] bool quantize(Weights weights, size_t group_size, const IntegerType& integers,
                             Method method, const Quantized& out);
 
 // Its steps, for a group too wide to see at once. The codes are unsigned, one per byte.
 Range range_of(Weights weights);
-void encode(Weights weights, Grid grid, const Codebook& codebook, uint8_t* codes);
+void encode(Weights weights, Grid grid, const IntegerType& integers, uint8_t* codes);
 
 }  // namespace tbq

@@ -94,8 +94,8 @@ Residuals& Residuals::operator*=(double factor) {
 }
 
 void measure_residuals(std::span<const float> weights, const Candidates& candidates,
-                       const Codebook& codebook, Residuals& sums) {
-  const auto largest_code = static_cast<float>(codebook.largest_code());
+                       const IntegerType& integers, Residuals& sums) {
+  const auto largest_code = static_cast<float>(integers.largest_code());
   HWY_DYNAMIC_DISPATCH(measure_candidates)(weights, candidates, largest_code, sums);
 }
 

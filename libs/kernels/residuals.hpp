@@ -33,6 +33,6 @@ struct Residuals {
 
 // Sets the sums of these candidates, and leaves the others.
 void measure_residuals(std::span<const float> weights, const Candidates& candidates,
-                       const Codebook& codebook, Residuals& sums);
+                       const IntegerType& integers, Residuals& sums);
 
 }  // namespace tbq

@@ -21,13 +21,13 @@ constexpr double kSumTolerance = 1e-4;
 
 }  // namespace
 
-Search::Search(const Codebook& codebook, uint64_t group_size)
-    : codebook_(codebook),
-      count_(codebook.asymmetric || group_size > kLargestGroupForShortLadder ? kMostCandidates
+Search::Search(const IntegerType& integers, uint64_t group_size)
+    : integers_(integers),
+      count_(integers.asymmetric || group_size > kLargestGroupForShortLadder ? kMostCandidates
                                                                              : kMostCandidates / 2),
       // How far FP32 rounding can move the root of a group's squared error, in steps.
-      noise_(std::sqrt(static_cast<double>(group_size)) * codebook.largest_code() * 0x1p-20),
-      extreme_weight_(codebook.guards_extremes ? static_cast<double>(group_size) * kShareOfExtremes
+      noise_(std::sqrt(static_cast<double>(group_size)) * integers.largest_code() * 0x1p-20),
+      extreme_weight_(integers.weighs_extremes ? static_cast<double>(group_size) * kShareOfExtremes
                                                : 0) {
   // Wider groups have farther outliers, so clipping pays sooner. Square roots, unlike pow(),
   // round the same way in every C library.
@@ -37,27 +37,27 @@ Search::Search(const Codebook& codebook, uint64_t group_size)
   double stretch = kLeastStretch;
   for (size_t index = 1; index < count_; ++index, stretch *= rung) {
     // The same number of codes is clipped at either width.
-    ladder_[index] = static_cast<float>(1 / (1 + (stretch - 1) * 8 / codebook.middle_code()));
+    ladder_[index] = static_cast<float>(1 / (1 + (stretch - 1) * 8 / integers.middle_code()));
   }
 }
 
 // In FP16 every code's value must be finite. A subnormal scale rounds too coarsely for noise_.
 bool Search::can_search(float scale) const {
   const float size = std::abs(scale);
-  const auto steps = static_cast<float>(codebook_.largest_code());
+  const auto steps = static_cast<float>(integers_.largest_code());
   return size >= std::numeric_limits<float>::min() &&
-         (codebook_.scale_type != FloatType::F16 || size * steps < kLargestF16);
+         (integers_.scale_type != FloatType::F16 || size * steps < kLargestF16);
 }
 
 void Search::round_scales(PerCandidate<float>& scales) const {
-  const FloatType type = codebook_.scale_type;
+  const FloatType type = integers_.scale_type;
   for (size_t index = 0; index < count_ && type != FloatType::F32; ++index) {
-    scales[index] = std::max(round_to(type, scales[index]), smallest_positive_scale(codebook_));
+    scales[index] = std::max(round_to(type, scales[index]), smallest_positive_scale(integers_));
   }
 }
 
 Candidates Search::propose(Range range) const {
-  const Grid minmax = minmax_grid(range, codebook_);
+  const Grid minmax = minmax_grid(range, integers_);
   Candidates candidates;
   candidates.scale.fill(minmax.scale);
   candidates.zero.fill(minmax.zero);
@@ -65,15 +65,15 @@ Candidates Search::propose(Range range) const {
   candidates.count = count_;
   candidates.extremes = {-range.below, range.above};
 
-  const auto largest_code = static_cast<float>(codebook_.largest_code());
-  const auto middle = static_cast<float>(codebook_.middle_code());
+  const auto largest_code = static_cast<float>(integers_.largest_code());
+  const auto middle = static_cast<float>(integers_.middle_code());
   float tightest = minmax.scale;
   float lower_zero = 0;
-  if (codebook_.asymmetric) {
+  if (integers_.asymmetric) {
     lower_zero = std::floor(range.below / minmax.scale);
   } else {
     // There is one more negative code, and a negative scale turns it to the longer side.
-    const bool flip = !codebook_.positive_scales && range.above > range.below;
+    const bool flip = !integers_.positive_scales && range.above > range.below;
     if (flip) std::swap(range.above, range.below);
     tightest = std::max(range.above / (middle - 0.5F), range.below / (middle + 0.5F));
     if (flip) tightest = -tightest;
@@ -83,7 +83,7 @@ Candidates Search::propose(Range range) const {
   }
   round_scales(candidates.scale);
   candidates.scale[0] = minmax.scale;
-  for (size_t index = 1; index < count_ && codebook_.asymmetric; ++index) {
+  for (size_t index = 1; index < count_ && integers_.asymmetric; ++index) {
     candidates.zero[index] = std::min(lower_zero + (index % 2 == 0 ? 1.0F : 0.0F), largest_code);
   }
   return candidates;
@@ -119,7 +119,7 @@ Grid Search::pick(const Candidates& candidates, const Residuals& residuals) cons
   if (candidates.count == 0 || to_beat <= 0) return minmax;
   std::optional<Residuals> weighted;
   if (extreme_weight_ > 0) {
-    measure_residuals(candidates.extremes, candidates, codebook_, weighted.emplace());
+    measure_residuals(candidates.extremes, candidates, integers_, weighted.emplace());
     (*weighted *= extreme_weight_) += residuals;
   }
   const PerCandidate<float> refits = refit(candidates, weighted ? *weighted : residuals);
@@ -145,7 +145,7 @@ void Search::improve(std::span<const Range> ranges, std::span<const float> weigh
   Residuals residuals;
   for (size_t group = 0; group < ranges.size(); ++group) {
     const Candidates candidates = propose(ranges[group]);
-    measure_residuals(weights.subspan(group * size, size), candidates, codebook_, residuals);
+    measure_residuals(weights.subspan(group * size, size), candidates, integers_, residuals);
     grids[group] = pick(candidates, residuals);
   }
 }

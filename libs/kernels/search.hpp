@@ -8,7 +8,7 @@ namespace tbq {
 
 class Search {
  public:
-  Search(const Codebook& codebook, uint64_t group_size);
+  Search(const IntegerType& integers, uint64_t group_size);
 
   // Chooses the grid of each of some whole groups, given their ranges.
   void improve(std::span<const Range> ranges, std::span<const float> weights, Grid* grids) const;
@@ -24,7 +24,7 @@ class Search {
   bool can_search(float scale) const;
   void round_scales(PerCandidate<float>& scales) const;
 
-  Codebook codebook_;
+  IntegerType integers_;
   size_t count_;
   PerCandidate<float> ladder_{};
   double noise_;

@@ -1,15 +1,36 @@
-// From an index and a recipe to every tensor's fate and place. Reads no weights.
+// An output before any weight is read: each tensor's codec and view, and where every byte goes.
 #pragma once
 
-#include "formats/container.hpp"
-#include "plan/policy.hpp"
-#include "plan/recipe.hpp"
+#include "model/model.hpp"
+#include "model/view.hpp"
 
 namespace tbq {
 
-struct Fate {
+enum class Severity : uint8_t { Info, Warning };
+
+// Things to tell the user, each once however many tensors it concerns.
+using Notes = std::map<std::string, Severity>;
+
+enum class Action : uint8_t { Keep, Quantize, Decode };
+
+struct PlannedTensor {
+  Tensor tensor;
+  View view;
+  Action action = Action::Keep;
   std::string reason;
-  Method method = Method::MinMax;
+
+  // From the layout.
+  std::string header;        // The start of tensor.header; zeros fill the rest.
+  uint64_t padding = 0;      // Zeros just before the header.
+  uint64_t checksum_at = 0;  // Where its 16 hex digits go in the file's text.
+};
+
+struct PlannedFile {
+  std::string name;  // Within the output folder; empty if the output is this file.
+  uint64_t size = 0;
+  std::string text;  // The file's index, or all of a file without tensors.
+  uint64_t text_offset = 0;
+  std::optional<uint32_t> copy_of;  // An index into Model::files.
 };
 
 struct Totals {
@@ -26,18 +47,18 @@ struct Totals {
 };
 
 struct Plan {
-  std::vector<Fate> fates;  // One for each tensor, like layout.tensors.
-  Layout layout;
+  // With a recipe the output records it and has checksums. Without, it is a plain float model.
+  std::optional<RecipeText> recipe;
+  std::vector<PlannedTensor> tensors;  // File by file.
+  std::vector<PlannedFile> files;
+  std::vector<std::string> left_out;  // What lies among the source's files and is not copied.
   Notes notes;
-  Totals totals;
+  bool is_rehearsal = false;  // Then only the sizes of the files' texts need be right.
+
+  Totals totals(const Model& source) const;
 };
 
-Plan plan_quantization(const Container& source, const Recipe& recipe);
-Plan plan_dequantization(const Container& source);
-
-// Drops the rules that apply to some tensor of the model.
-void drop_matching_rules(std::vector<Rule>& rules, const Model& model);
-// Throws if any rule is left, since that is nearly always a typo.
-void require_no_idle_rules(const std::vector<Rule>& idle, const fs::path& source);
+// Each of the source's tensors under its own name, and still in its own encoding.
+std::vector<PlannedTensor> mirror_tensors(const Model& source);
 
 }  // namespace tbq

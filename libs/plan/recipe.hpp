@@ -1,25 +1,20 @@
 #pragma once
 
-#include <vector>
-
-#include "formats/model.hpp"
-#include "plan/rule.hpp"
+#include "model/recipe_text.hpp"
+#include "plan/rules.hpp"
 
 namespace tbq {
 
 struct Recipe {
   Settings settings;
-  std::vector<Rule> rules;  // The first that matches wins.
+  Rules rules;  // The first that matches wins.
 
-  // What is empty takes the container's default. Throws a usage error.
-  static Recipe parse(const RecipeRecord& text);
+  // What is empty stays open. Throws a usage error.
+  static Recipe parse(const RecipeText& text, std::span<const std::string> known_dtypes);
 
-  // With the defaults for this format filled in.
-  Settings settings_for(Format format) const;
-  RecipeRecord record_for(Format format) const;
+  // The rule's settings, then the recipe's, then the format's `defaults`.
+  Settings completed(const Settings& defaults, const Settings& rule = {}) const;
+  RecipeText text(const Settings& defaults) const;
 };
-
-// Whether any tensor of a file with this record may have been made by the mse method.
-bool may_have_searched(const RecipeRecord& record);
 
 }  // namespace tbq

@@ -1,6 +1,10 @@
 #include "plan/settings.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -8,37 +12,36 @@
 namespace tbq {
 namespace {
 
-[[noreturn]] void fail_value(std::string_view text, std::string_view kind,
-                             std::string_view accepted) {
-  throw Error(fmt::format("{} is not {}; use {}", in_quotes(text), kind, accepted), Cause::Usage);
-}
+const std::array<std::string, 2> kSchemes = {"symmetric", "asymmetric"};
+const std::array<std::string, 2> kMethods = {"minmax", "mse"};  // In the order of Method.
 
-bool is_second(std::string_view text, std::string_view kind, std::string_view first,
-               std::string_view second) {
-  const std::string word = lower_case(text);
-  if (word != first && word != second) {
-    fail_value(text, kind, fmt::format("{} or {}", first, second));
-  }
-  return word == second;
+size_t index_among(std::span<const std::string> words, std::string_view text, const char* kind) {
+  const auto found = std::ranges::find(words, lower_case(text));
+  if (found != words.end()) return static_cast<size_t>(found - words.begin());
+  fail_usage(fmt::format("{} is not {}; use {} or {}", in_quotes(text), kind,
+                         fmt::join(words.first(words.size() - 1), ", "), words.back()));
 }
 
 }  // namespace
 
 Settings Settings::or_else(const Settings& fallback) const {
-  return {bits ? bits : fallback.bits, asymmetric ? asymmetric : fallback.asymmetric,
+  return {dtype ? dtype : fallback.dtype, asymmetric ? asymmetric : fallback.asymmetric,
           grouping ? grouping : fallback.grouping, method ? method : fallback.method};
 }
 
-unsigned parse_dtype(std::string_view text) {
-  return is_second(text, "a type", "int4", "int8") ? 8 : 4;
+Grouping::Kind Settings::grouping_kind() const {
+  if (grouping->kind != Grouping::Kind::RowOrTensor) return grouping->kind;
+  return bits() == 4 ? Grouping::Kind::Tensor : Grouping::Kind::Row;
 }
 
-bool parse_scheme(std::string_view text) {
-  return is_second(text, "a scheme", "symmetric", "asymmetric");
+std::string parse_dtype(std::string_view text, std::span<const std::string> known) {
+  return known[index_among(known, text, "a type that tb-quant writes")];
 }
+
+bool parse_scheme(std::string_view text) { return index_among(kSchemes, text, "a scheme") == 1; }
 
 Method parse_method(std::string_view text) {
-  return is_second(text, "a method", "minmax", "mse") ? Method::Mse : Method::MinMax;
+  return static_cast<Method>(index_among(kMethods, text, "a method"));
 }
 
 Grouping parse_grouping(std::string_view text) {
@@ -47,10 +50,19 @@ Grouping parse_grouping(std::string_view text) {
   if (lower_case(text) == "tensor") return {Grouping::Kind::Tensor};
   const std::optional<uint64_t> size = parse_unsigned(text);
   if (!size || *size > UINT32_MAX) {
-    fail_value(text, "a group size", "auto, row, tensor or a number from 0 to 4294967295");
+    fail_usage(in_quotes(text) +
+               " is not a group size; use auto, row, tensor or a number from 0 to 4294967295");
   }
   if (*size == 0) return {Grouping::Kind::RowOrTensor};
   return {Grouping::Kind::Size, static_cast<uint32_t>(*size)};
 }
+
+std::string spelled(Grouping grouping) {
+  if (grouping.kind == Grouping::Kind::Auto) return "auto";
+  if (grouping.kind == Grouping::Kind::Row) return "row";
+  return grouping.kind == Grouping::Kind::Tensor ? "tensor" : std::to_string(grouping.size);
+}
+
+std::string spelled(Method method) { return kMethods[static_cast<size_t>(method)]; }
 
 }  // namespace tbq

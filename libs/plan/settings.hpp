@@ -2,6 +2,8 @@
 #pragma once
 
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 
 #include "base/numbers.hpp"
@@ -9,27 +11,35 @@
 namespace tbq {
 
 struct Grouping {
-  enum class Kind : uint8_t { Default, Size, Row, Tensor, RowOrTensor };
-  Kind kind = Kind::Default;
+  enum class Kind : uint8_t { Auto, Size, Row, Tensor, RowOrTensor };
+  Kind kind = Kind::Auto;
   uint32_t size = 0;
 };
 
 inline constexpr uint32_t kDefaultGroupSize = 128;
 
-// Any part may be left open, for the recipe or the container's default to fill.
+// Any part may be left open, for the recipe or the format's default to fill.
 struct Settings {
-  std::optional<unsigned> bits;
+  std::optional<std::string> dtype;  // In lower case.
   std::optional<bool> asymmetric;
   std::optional<Grouping> grouping;
   std::optional<Method> method;
 
   Settings or_else(const Settings& fallback) const;
+
+  // For int4 and int8, once nothing is open.
+  unsigned bits() const { return dtype == "int4" ? 4 : 8; }
+  // Never RowOrTensor.
+  Grouping::Kind grouping_kind() const;
 };
 
 // Each throws a usage error that lists what is accepted.
-unsigned parse_dtype(std::string_view text);
+std::string parse_dtype(std::string_view text, std::span<const std::string> known);
 bool parse_scheme(std::string_view text);
 Grouping parse_grouping(std::string_view text);
 Method parse_method(std::string_view text);
+
+std::string spelled(Grouping grouping);
+std::string spelled(Method method);
 
 }  // namespace tbq

@@ -43,11 +43,11 @@ void time_kernel(benchmark::State& state, const Kernel& kernel) {
 }
 
 void quantizing(benchmark::State& state) {
-  const Codebook codebook = {static_cast<unsigned>(state.range(0)), state.range(2) != 0};
+  const IntegerType integers = {static_cast<unsigned>(state.range(0)), state.range(2) != 0};
   const Method method = state.range(3) != 0 ? Method::Mse : Method::MinMax;
   const auto group = static_cast<size_t>(state.range(1));
   time_kernel(state, [&](Block& block) {
-    benchmark::DoNotOptimize(quantize(block.weights, group, codebook, method, block.out()));
+    benchmark::DoNotOptimize(quantize(block.weights, group, integers, method, block.out()));
   });
 }
 BENCHMARK(quantizing)

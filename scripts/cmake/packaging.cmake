@@ -18,7 +18,7 @@ install(TARGETS tb-quant)
 install(TARGETS tbquant EXPORT tbquant)
 install(DIRECTORY libs/api/include/ TYPE INCLUDE)
 install(EXPORT tbquant NAMESPACE tbquant:: FILE tbquant-config.cmake DESTINATION ${package_dir})
-write_basic_package_version_file(tbquant-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(tbquant-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/tbquant-config-version.cmake DESTINATION ${package_dir})
 install(FILES apps/tb-quant/tb-quant.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES apps/tb-quant/completion.bash RENAME tb-quant

@@ -9,7 +9,8 @@ namespace {
 class Faults : public Sandbox {
  protected:
   // `models` are the outputs under "out" that must each be wholly old or wholly new.
-  static void fail_everything(const Words& command, const Words& models,
+  // Each kind of call must be met, except those that are `unused`.
+  static void fail_everything(const Words& command, const Words& models, const Words& unused,
                               const std::string& always = "") {
     fs::create_directories("out");
     ASSERT_TRUE(succeeded(run(command + Words{"--dtype", "int8"})));
@@ -44,11 +45,16 @@ class Faults : public Sandbox {
                 .GetString();
         SCOPED_TRACE(faults);
         const Result result = run(command, {faults});
-        if (occurrences(result.err, "[fault]") == 0) break;
+        if (occurrences(result.err, "[fault]") == 0) {
+          EXPECT_TRUE(turn > 1 || std::ranges::count(unused, call) > 0) << "it never fired";
+          break;
+        }
         ASSERT_TRUE(result.status == 0 ||
                     (action == error && refused(result, {"[error]", "Input/output error"})))
             << result.err;
-        ASSERT_TRUE(result.status == 1 || action != error || (call != "write" && call != "sync"));
+        const bool lost_a_record = occurrences(result.err, "the next run will not know") > 0;
+        ASSERT_TRUE(result.status == 1 || action != error || lost_a_record ||
+                    (call != "write" && call != "sync"));
         for (const std::string& model : models) {
           const auto now = read_tree("out/" + model);
           ASSERT_TRUE(now == read_tree("new/" + model) ||
@@ -59,32 +65,37 @@ class Faults : public Sandbox {
       }
     }
     std::cout << runs << " faults injected\n";
-    EXPECT_GT(runs, 20U);
   }
 };
 
 TEST_F(Faults, InATbmConversion) {
   small_llama(400).write("in.tbm");
-  fail_everything({"--model", "in.tbm", "--output", "out/a.tbm"}, {"a.tbm"});
+  fail_everything({"--model", "in.tbm", "--output", "out/a.tbm"}, {"a.tbm"}, {"exchange"});
 }
 
 TEST_F(Faults, InACheckpointConversion) {
-  tiny_llama().write("in", 2);
-  fail_everything({"--model", "in", "--output", "out/a"}, {"a"});
+  tiny_llama("fp32", 128, 1024).write("in", 2);
+  fail_everything({"--model", "in", "--output", "out/a"}, {"a"}, {});
 }
 
 TEST_F(Faults, OnAFileSystemLikeNfs) {
   tiny_llama("fp32", 128, 1024).write("in");
-  fail_everything({"--model", "in", "--output", "out/a"}, {"a"},
+  fail_everything({"--model", "in", "--output", "out/a"}, {"a"}, {},
                   fault("exchange", 0, EINVAL) + ' ' + fault("reserve", 0, EOPNOTSUPP) + ' ' +
                       fault("map", 0, ENODEV));
+}
+
+TEST_F(Faults, InAnOverlaysLowerLayer) {
+  tiny_llama().write("in", 2);
+  fail_everything({"--model", "in", "--output", "out/a"}, {"a"}, {"map"},
+                  fault("exchange", 0, EXDEV));
 }
 
 TEST_F(Faults, InABatch) {
   small_llama(32).write("src/a.tbm");
   small_llama(200).write("src/deep/b.tbm");
   tiny_llama().write("src/c");
-  fail_everything({"batch", "src", "out"}, {"a.tbm", "deep/b.tbm", "c"});
+  fail_everything({"batch", "src", "out"}, {"a.tbm", "deep/b.tbm", "c"}, {});
 }
 
 }  // namespace

@@ -28,7 +28,8 @@ TEST_F(Kills, NoNameEverShowsAPartialModelAndResumingCompletesTheTree) {
   std::mt19937_64 random(1);
   size_t left_temporaries = 0;
   size_t kills = 0;
-  for (size_t round = 0; kills < rounds(20, 200); ++round) {
+  for (size_t round = 0; kills < rounds(20, 200) || left_temporaries < rounds(4, 40); ++round) {
+    ASSERT_LT(round, rounds(400, 4000)) << "the kills keep missing the writing";
     const Words command = Words{"batch", "src", "out"} + recipes[round % 2];
     if (round % 5 == 0) fs::remove_all("out");
     Process doomed(command);

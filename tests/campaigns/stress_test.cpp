@@ -3,7 +3,8 @@
 #include <iostream>
 #include <random>
 
-#include "engine/convert.hpp"
+#include "base/cancel.hpp"
+#include "jobs/run.hpp"
 #include "support/sandbox.hpp"
 
 namespace test {
@@ -11,21 +12,12 @@ namespace {
 
 using Stress = Sandbox;
 
-class CancelAfter final : public tbq::Observer {
- public:
-  explicit CancelAfter(int64_t polls) : polls_left_(polls) {}
-  bool is_cancelled() const override { return --polls_left_ < 0; }
-
- private:
-  mutable std::atomic<int64_t> polls_left_;
-};
-
 TEST_F(Stress, RandomThreadsBudgetsAndCancellationsGiveTheSameBytes) {
   small_llama(700).write("large.tbm");
   small_llama(16).write("small.tbm");
   tiny_llama("bf16", 256, 2048).write("checkpoint", 3);
   const Words models = {"large.tbm", "small.tbm", "checkpoint"};
-  const std::vector<tbq::RecipeRecord> recipes = {
+  const std::vector<tbq::RecipeText> recipes = {
       {}, {"int8", "asymmetric", "row"}, {"", "", "", "mse", {"embed|head=int4,group=99999"}}};
   std::map<std::pair<size_t, std::string>, std::map<std::string, std::string>> expected;
   for (size_t recipe = 0; recipe < recipes.size(); ++recipe) {
@@ -33,15 +25,16 @@ TEST_F(Stress, RandomThreadsBudgetsAndCancellationsGiveTheSameBytes) {
       tbq::Observer quiet;
       const tbq::Request request = {model, model, "alone-" + model};
       tbq::ConversionOptions options = {
-          tbq::Recipe::parse(recipes[recipe]), false, tbq::Sync::No, {1}};
-      if (model == "checkpoint") options.recipe->rules.clear();
-      ASSERT_EQ(tbq::convert_all({&request, 1}, options, quiet).outcomes[0].message, "");
+          tbq::Recipe::parse(recipes[recipe], tbq::known_dtypes()), false, tbq::Sync::No, {1}};
+      if (model == "checkpoint") options.recipe->rules = {};
+      ASSERT_EQ(tbq::run_conversions({&request, 1}, options, quiet).outcomes[0].message(), "");
       expected[{recipe, model}] = read_tree(request.output);
     }
   }
 
   std::mt19937_64 random(1);
   size_t cancelled = 0;
+  size_t converted = 0;
   const size_t runs = rounds(40, 1000);
   for (size_t round = 0; round < runs; ++round) {
     const size_t recipe = random() % recipes.size();
@@ -49,10 +42,11 @@ TEST_F(Stress, RandomThreadsBudgetsAndCancellationsGiveTheSameBytes) {
         round < 2 ? 64U << 2 * round
                   : static_cast<unsigned>(1 + random() % (random() % 8 == 0 ? 256 : 8));
     const uint64_t memory = round < 2 || random() % 2 == 0 ? 0 : (8 + random() % 100) * tbq::kMiB;
-    const tbq::ConversionOptions options = {tbq::Recipe::parse(recipes[recipe]),
-                                            false,
-                                            static_cast<tbq::Sync>(random() % 2),
-                                            {threads, memory, 256}};
+    const tbq::ConversionOptions options = {
+        tbq::Recipe::parse(recipes[recipe], tbq::known_dtypes()),
+        false,
+        static_cast<tbq::Sync>(random() % 2),
+        {threads, memory, 256}};
     fs::remove_all("out");
     fs::create_directory("out");
     std::vector<tbq::Request> requests;
@@ -61,13 +55,16 @@ TEST_F(Stress, RandomThreadsBudgetsAndCancellationsGiveTheSameBytes) {
       requests.push_back({model, model, "out/" + std::to_string(index)});
     }
     const bool cancels = round >= 2 && random() % 3 == 0;
-    CancelAfter observer(cancels ? static_cast<int64_t>(random() % 20) : INT64_MAX);
-    for (const tbq::Outcome& outcome : tbq::convert_all(requests, options, observer).outcomes) {
+    std::atomic polls_left = cancels ? static_cast<int64_t>(random() % 60) : INT64_MAX;
+    const tbq::Cancellation cancellation([&] { return --polls_left < 0; });
+    tbq::Observer observer;
+    for (const tbq::Outcome& outcome : tbq::run_conversions(requests, options, observer).outcomes) {
       if (cancels && outcome.status == tbq::Status::NotRun) {
         ++cancelled;
         ASSERT_FALSE(fs::exists(outcome.request.output));
       } else {
-        ASSERT_EQ(outcome.status, tbq::Status::Converted) << outcome.message;
+        ++converted;
+        ASSERT_EQ(outcome.status, tbq::Status::Converted) << outcome.message();
         ASSERT_TRUE((read_tree(outcome.request.output) == expected[{recipe, outcome.request.name}]))
             << "round " << round;
       }
@@ -75,6 +72,8 @@ TEST_F(Stress, RandomThreadsBudgetsAndCancellationsGiveTheSameBytes) {
     ASSERT_EQ(count_temporaries("out"), 0U);
   }
   std::cout << runs << " runs, in which " << cancelled << " conversions were cancelled\n";
+  EXPECT_GT(cancelled, runs / 8);
+  EXPECT_GT(converted, runs);
 }
 
 }  // namespace

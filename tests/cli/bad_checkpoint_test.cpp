@@ -86,8 +86,9 @@ TEST_F(BadCheckpoint, ShardNamesStayInTheFolder) {
 }
 
 TEST_F(BadCheckpoint, AlreadyQuantized) {
-  expect_config_refusal({{"quantization_config", {{"quant_method", "gptq"}}}},
-                        {"already quantized"});
+  good_.arrays["model.layers.0.mlp.up_proj.W_q"] = {"U8", {1, 8}, "abcdefgh"};
+  expect_config_refusal({{"quantization_config", {{"quant_method", "hqq"}}}},
+                        {"already quantized", "W_q"});
   good_.arrays["model.layers.0.mlp.up_proj.weight"] = {"I8", {1, 8}, "abcdefgh"};
   expect_config_refusal(Json::object(), {"already quantized", "I8"});
 }

@@ -113,8 +113,8 @@ TEST_F(BadInput, BadIndexes) {
   expect_refusal(with_index_text(good_, R"({NaN :1})"), {"not valid"});
   expect_refusal(with_index_text(good_, R"({"a":[NaN,NaN,?]})"), {"its byte 15:"});
   expect_refusal(with_index_text(good_, std::string(100000, '[')), {"index", "limit of 64"});
-  expect_refusal(with_index_text(good_, "{" + std::string(size_t{33} << 20, ' ') + "}"),
-                 {"index", "limit of 32.0 MiB"});
+  expect_refusal(with_index_text(good_, "{" + std::string(size_t{96} << 20, ' ') + "}"),
+                 {"index", "limit of 100 MB"});
 }
 
 TEST_F(BadInput, TheFirstBadWeightIsNamed) {

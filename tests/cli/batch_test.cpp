@@ -110,6 +110,52 @@ TEST_F(Batch, ABadModelFailsAloneAndIsReported) {
               HasSubstr("truncated"));
 }
 
+TEST_F(Batch, AFolderThatLacksItsWeightsFails) {
+  const std::string config = tiny_llama().config.dump();
+  write_file("src/half/config.json", config);
+  write_file("src/lora/adapter_config.json", "{}");
+  write_file("src/program/config.json", R"({"port": 80})");
+  tiny_llama().write("src/run");
+  write_file("src/run/checkpoint-9/config.json", config);
+  write_file("src/run/onnx/config.json", config);
+  write_file("src/run/onnx/model.onnx", "an export");
+  write_file("src/deep/config.json", config);
+  const Result result = batch({"--report", "report.json"});
+  EXPECT_TRUE(refused(result, {"src/half: it has a model's config.json", "only an adapter"}));
+  std::map<std::string, std::string> statuses;
+  const Json report = Json::parse(read_file("report.json"));
+  for (const Json& model : report["models"]) {
+    if (model["status"] != "converted") statuses[model["model"]] = model["status"];
+  }
+  EXPECT_EQ(statuses, (std::map<std::string, std::string>{{"deep", "skipped"},
+                                                          {"half", "failed"},
+                                                          {"lora", "failed"},
+                                                          {"run/checkpoint-9", "failed"}}));
+  EXPECT_TRUE(fs::exists("out/run/model.safetensors"));
+}
+
+TEST_F(Batch, AnInterruptFailsTheReport) {
+  Process process({"batch", "src", "out", "--threads", "1", "--report", "report.xml"},
+                  {"write:1:stop"});
+  process.wait_until_stopped();
+  process.send(SIGINT);
+  EXPECT_EQ(process.finish().status, -SIGINT);
+  EXPECT_THAT(read_file("report.xml"), HasSubstr(R"(failures="3" errors="0" skipped="0")"));
+}
+
+TEST_F(Batch, ASyncedRunSyncsWhatAnUnsyncedOneLeft) {
+  ASSERT_TRUE(succeeded(batch({"--no-sync"})));
+  EXPECT_EQ(occurrences(batch({}, {fault("sync", 0, EIO)}).err, "cannot sync"), 3U);
+  EXPECT_THAT(batch().out, HasSubstr("3 up to date"));
+  EXPECT_TRUE(succeeded(batch({}, {fault("sync", 0, EIO)})));
+}
+
+TEST_F(Batch, AModelWhoseRecordCannotBeWrittenIsStillConverted) {
+  const Result result = batch({"--threads", "1", "--no-sync"}, {fault("rename", 2, EIO)});
+  EXPECT_TRUE(refused(result, {"[warning] a.tbm is done"}, 0));
+  EXPECT_EQ(converted(), Words{"a.tbm"});
+}
+
 TEST_F(Batch, AFullDiskStopsItOnce) {
   const Result result = batch({}, {fault("reserve", 0, ENOSPC)});
   EXPECT_EQ(result.status, 1);

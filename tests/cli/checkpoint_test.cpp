@@ -51,8 +51,9 @@ TEST_F(Checkpoint, EveryRecipeFollowsTheFormula) {
 
 TEST_F(Checkpoint, TheDefaultSearchesWithPositiveScales) {
   for (const std::string type : {"fp32", "fp16", "bf16"}) {
-    const CheckpointFiles source = tiny_llama(type);
+    const CheckpointFiles source = tiny_llama(type, 128, 256);
     source.write("in");
+    fs::remove_all("out");
     ASSERT_TRUE(succeeded(convert("in", "out")));
     const CheckpointFiles result = CheckpointFiles::read("out");
     const Floats weights = source.arrays.at(kQuery + std::string(".weight")).floats();
@@ -138,7 +139,7 @@ TEST_F(Checkpoint, TheDefaultGroupShrinksToFitButATypedOneIsRefused) {
     EXPECT_EQ(occurrences(done.err, words), 1U);
     EXPECT_THAT(done.out, HasSubstr("bytes unquantized"));
     const CheckpointFiles result = CheckpointFiles::read("out");
-    EXPECT_EQ(result.scheme_of(kQuery)["group_size"], 128);
+    EXPECT_EQ(result.config["quantization_config"]["config_groups"].size(), 1U);
     EXPECT_EQ(result.scheme_of(kDown).value("group_size", 0U), inner == 100 ? 0 : inner / 3);
   }
   EXPECT_TRUE(refused(convert("in", "out", {"--group-size", "tensor"}), {"whole tensor"}));
@@ -165,7 +166,7 @@ TEST_F(Checkpoint, RulesReachOnlyLinearLayers) {
   const Result done =
       convert("in", "out",
               {"--rule", R"(\.2\.self_attn\.q=keep)", "--rule", R"(\.10\.|embed=int8,group=row)"});
-  EXPECT_THAT(done.err, HasSubstr("vLLM fuses"));
+  EXPECT_THAT(done.err, HasSubstr("SGLang fuse"));
   const CheckpointFiles result = CheckpointFiles::read("out");
   EXPECT_TRUE(result.scheme_of(kQuery).is_null() &&
               result.scheme_of("model.embed_tokens").is_null());
@@ -177,24 +178,20 @@ TEST_F(Checkpoint, RulesReachOnlyLinearLayers) {
   EXPECT_TRUE(refused(convert("in", "out", {"--rule", ".=keep"}), {"no linear layer"}));
 }
 
-TEST_F(Checkpoint, SideFilesAreCopiedAndOtherWeightsAreNot) {
+TEST_F(Checkpoint, AnyShardNamesItAndItsOutputMayLieInsideIt) {
   tiny_llama().write("in", 2);
-  for (const char* name :
-       {"LICENSE", "templates/a.jinja", "pytorch_model.bin", "pytorch_model.bin.index.json",
-        "optimizer.pt", "train.log", "model.gguf", "consolidated.safetensors", "onnx/model.onnx",
-        "onnx/config.json", ".git/HEAD"}) {
-    write_file(fs::path("in") / name, name);
-  }
+  write_file("in/consolidated.safetensors", "other weights");
+  write_file("in/LICENSE", "");
   write_file("in/merges.txt", std::string(700000, 'm'));
-  write_file("in/__init__.py", "");
+
   tiny_llama().write("in/checkpoint-500");
-  EXPECT_THAT(convert("in", "in/int4").err, HasSubstr("checkpoint-500/, model.gguf, onnx/"));
+  EXPECT_THAT(convert("in", "in/int4").err,
+              HasSubstr("checkpoint-500/, consolidated.safetensors;"));
   ASSERT_TRUE(succeeded(convert("in/model-00002-of-00002.safetensors", "out/")));
-  Words names;
-  for (const auto& [name, content] : read_tree("out")) names.push_back(name);
-  EXPECT_EQ(names, (Words{"LICENSE", "__init__.py", "config.json", "merges.txt",
-                          "model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors",
-                          "model.safetensors.index.json", "templates/a.jinja", "tokenizer.json"}));
+  EXPECT_EQ(names_in("out"),
+            (Words{"LICENSE", "config.json", "merges.txt", "model-00001-of-00002.safetensors",
+                   "model-00002-of-00002.safetensors", "model.safetensors.index.json",
+                   "tokenizer.json"}));
   EXPECT_TRUE(read_file("out/merges.txt") == read_file("in/merges.txt"));
   EXPECT_TRUE(read_tree("out") == read_tree("in/int4"));
 }
@@ -246,12 +243,13 @@ TEST_F(Checkpoint, AFolderIsReplacedOnlyIfNothingElseIsInIt) {
   EXPECT_EQ(count_temporaries("."), 0U);
 }
 
-TEST_F(Checkpoint, AnEditedFileNeedsForceButAnOutdatedOneDoesNot) {
+TEST_F(Checkpoint, AnEditedFileNeedsForceButAMissingOneDoesNot) {
   tiny_llama().write("in");
   fs::create_directory("out");
   fs::permissions("out", fs::perms::owner_all);
   ASSERT_TRUE(succeeded(convert("in", "out")));
-  write_file("in/tokenizer.json", "a newer tokenizer");
+  fs::remove("out/tokenizer.json");
+  write_file("in/README.md", "new");
   ASSERT_TRUE(succeeded(convert("in", "out")));
   write_file("out/tokenizer.json", "mended by hand");
   EXPECT_TRUE(refused(convert("in", "out"), {"'tokenizer.json' in it has been edited", "--force"}));

@@ -117,7 +117,7 @@ TEST_F(Convert, TheIndexKeepsEveryKindOfValue) {
   const std::string clean = small_llama().bytes();
   std::string text;
   with_index(clean, [&](Json& index) { text = index.dump(); });
-  // The first line alone takes the fast parser, and both together the thorough one.
+
   const std::string plain =
       R"("a":[1.0,1e-05,-3,18446744073709551615,true,null,{},[],"\n\"\\","NaN"],"b\t":"\u0000",)"
       R"("c":)" +
@@ -126,7 +126,7 @@ TEST_F(Convert, TheIndexKeepsEveryKindOfValue) {
       R"("d":[NaN,Infinity,-Infinity,18446744073709551616,-9223372036854775809],"e":NaN,)";
   for (const std::string& members : {plain, plain + odd}) {
     write_file("in.tbm", with_index_text(clean, '{' + members + text.substr(1)));
-    ASSERT_TRUE(succeeded(convert("in.tbm", "out.tbm")));
+    ASSERT_TRUE(succeeded(convert("in.tbm", "out.tbm", {"--force"})));
     ASSERT_TRUE(
         succeeded(run({"dequantize", "--model", "out.tbm", "--output", "back", "--force"})));
     const std::string result = read_file("back");
@@ -174,7 +174,9 @@ TEST_F(Convert, WarnsOnceOfWhatTheRuntimeCannotRead) {
   const Result result = convert("in.tbm", "out.tbm", {"--scheme", "asymmetric"});
   EXPECT_TRUE(succeeded(result));
   EXPECT_EQ(occurrences(result.err, "512 tensors"), 1U);
-  EXPECT_EQ(occurrences(result.err, "cannot read asymmetric"), 1U);
+  EXPECT_EQ(occurrences(result.err, "computes with wrong weights"), 1U);
+  EXPECT_EQ(
+      occurrences(convert("in.tbm", "out.tbm", {"--group-size", "0"}).err, "--group-size row"), 1U);
 }
 
 TEST_F(Convert, BytesDependOnNeitherThreadsNorMemoryNorMapping) {
@@ -208,7 +210,7 @@ TEST_F(Convert, MseLowersTheErrorOfWideGroups) {
   }
 }
 
-TEST_F(Convert, DryRunGivesFatesAndTheExactSizeAndWritesNothing) {
+TEST_F(Convert, DryRunGivesActionsAndTheExactSizeAndWritesNothing) {
   small_llama().write("in.tbm");
   const Result plan = convert("in.tbm", "out.tbm", {"--dry-run"});
   EXPECT_EQ(read_tree(".").size(), 1U);

@@ -1,4 +1,5 @@
 // inspect, verify and dequantize on .tbm files.
+#include <re2/re2.h>
 #include <xxhash.h>
 
 #include "support/sandbox.hpp"
@@ -187,6 +188,49 @@ TEST_F(Results, ThePageIsSelfContainedAndKeepsNamesAsText) {
   EXPECT_EQ(occurrences(page, "&lt;/td&gt;&lt;script&gt;alert(1)&lt;/script&gt;&quot;&amp;"), 2U);
   EXPECT_EQ(occurrences(page, "<script"), 1U);
   EXPECT_THAT(page, AllOf(HasSubstr("<svg"), Not(HasSubstr("http")), Not(HasSubstr("src="))));
+}
+
+TEST_F(Results, TheChartsBarsStandAtTheErrorsOnItsAxis) {
+  ASSERT_TRUE(succeeded(convert("in.tbm", "out.tbm", {"--rule", "embed=int8"})));
+  ASSERT_TRUE(succeeded(against_source({"--html", "page.html"})));
+  const std::string page = read_file("page.html");
+  const TbmFile result = TbmFile::read("out.tbm");
+  std::map<double, double> height_of_tick;
+  re2::StringPiece rest(page);
+  for (double y = 0, tick = 0;
+       RE2::FindAndConsume(&rest, R"re(<text x="50" y="([\d.]+)"[^>]*>([\d.]+)<)re", &y, &tick);) {
+    height_of_tick[tick] = y;
+  }
+  ASSERT_GE(height_of_tick.size(), 2U);
+  const double base = height_of_tick.at(0);
+  const double per_pixel =
+      height_of_tick.rbegin()->first / (base - height_of_tick.rbegin()->second);
+  size_t bars = 0;
+  std::string name;
+  for (double top = 0, label = 0;
+       RE2::FindAndConsume(&rest, R"re(<rect[^>]* y="([\d.]+)"[^>]*><title>(\S+): ([\d.]+))re",
+                           &top, &name, &label);
+       ++bars) {
+    const Floats original = source_[name].decoded();
+    const double error = std::sqrt(squared_error(original, result[name].decoded()) /
+                                   squared_error(original, Floats(original.size())));
+    EXPECT_NEAR(label, error, 1e-4);
+    EXPECT_NEAR((base - top) * per_pixel, error, 1e-4);
+  }
+  EXPECT_EQ(bars, 5U);
+}
+
+TEST_F(Results, EachTensorsMethodIsRecorded) {
+  ASSERT_TRUE(succeeded(
+      convert("in.tbm", "out.tbm", {"--rule", "embed=int4,mse", "--rule", "mse|head=int8"})));
+  EXPECT_EQ(TbmFile::read("out.tbm").index["tb_quant"]["methods"],
+            (Json{{"model.embed_tokens.weight", "mse"}}));
+  // minmax never clips, so a far larger peak shows that the weights are others.
+  Floats weights = source_.blobs.back().decoded();
+  *std::ranges::max_element(weights) *= 2;
+  source_.blobs.back().payload = to_bytes(weights, "fp32");
+  source_.write("in.tbm");
+  EXPECT_TRUE(refused(against_source(), {"lm_head", "other weights"}));
 }
 
 TEST_F(Results, DequantizeWritesTheDecodedWeights) {

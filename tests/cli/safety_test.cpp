@@ -33,7 +33,7 @@ TEST_F(Safety, FailedSystemCalls) {
            {fault("sync", 1, EIO), "cannot sync"},
            {fault("rename", 1, EACCES), "Permission"},
            {fault("map", 0, ENODEV) + ' ' + fault("read", 35, EIO), "in.tbm: cannot read"}}) {
-    EXPECT_TRUE(refused(run(command_, {faults}), {word})) << faults;
+    EXPECT_TRUE(refused(run(command_ + Words{"--force"}, {faults}), {word})) << faults;
     expect_nothing_lost();
   }
 }

@@ -4,8 +4,8 @@
 
 #include <fstream>
 
-#include "engine/convert.hpp"
-#include "engine/verify.hpp"
+#include "jobs/run.hpp"
+#include "jobs/verify.hpp"
 
 namespace {
 
@@ -27,32 +27,32 @@ void put_file(const std::filesystem::path& path, std::string_view content) {
 }
 
 void exercise(const std::filesystem::path& model, size_t variant) {
-  std::unique_ptr<tbq::Container> source;
+  std::unique_ptr<tbq::Model> source;
   try {
-    source = tbq::open_container(model);
+    source = tbq::open_model(model);
   } catch (const tbq::Error&) {
     return;
   }
   tbq::Observer quiet;
   tbq::ConversionOptions options = {std::nullopt, false, tbq::Sync::No, {1}};
-  if (source->model().is_quantized()) {
-    tbq::verify(source->model(), nullptr, options.limits, quiet);
+  if (source->is_quantized()) {
+    tbq::verify(*source, nullptr, options.limits, quiet);
   } else {
-    const std::array<tbq::RecipeRecord, 3> recipes = {
+    const std::array<tbq::RecipeText, 3> recipes = {
         {{}, {"int8", "asymmetric", "row", "minmax"}, {"int4", "asymmetric", "1", "mse"}}};
-    options.recipe = tbq::Recipe::parse(recipes[variant % recipes.size()]);
+    options.recipe = tbq::Recipe::parse(recipes[variant % recipes.size()], tbq::known_dtypes());
   }
   const tbq::Request request = {"model", model, work_folder() / "output"};
   std::filesystem::remove_all(request.output);
-  const tbq::Outcome outcome = tbq::convert_all({&request, 1}, options, quiet).outcomes[0];
+  const tbq::Outcome outcome = tbq::run_conversions({&request, 1}, options, quiet).outcomes[0];
   if (outcome.status != tbq::Status::Converted) {
-    return require(outcome.message.find("; ") != std::string::npos,
-                   "no way out in: " + outcome.message);
+    return require(outcome.message().find("; ") != std::string::npos,
+                   "no way out in: " + outcome.message());
   }
-  const std::unique_ptr<tbq::Container> output = tbq::open_container(request.output);
-  const tbq::Model* original = options.recipe ? &source->model() : nullptr;
+  const std::unique_ptr<tbq::Model> output = tbq::open_model(request.output);
+  const tbq::Model* original = options.recipe ? source.get() : nullptr;
   for (const tbq::TensorCheck& check :
-       tbq::verify(output->model(), original, options.limits, quiet).tensors) {
+       tbq::verify(*output, original, options.limits, quiet).tensors) {
     require(check.problem().empty(), check.problem());
   }
 }

@@ -49,6 +49,11 @@ int field(const Array& words, size_t word, size_t place, size_t bits) {
                           ((1U << bits) - 1));
 }
 
+void add_random(Arrays& arrays, const std::string& name, const std::vector<uint64_t>& shape) {
+  const uint64_t count = shape[0] * (shape.size() > 1 ? shape[1] : 1);
+  arrays[name] = float_array(shape, noise(count, arrays.size()), "bf16");
+}
+
 }  // namespace
 
 Floats Array::floats() const {
@@ -162,6 +167,57 @@ Codes CheckpointFiles::codes_of(const std::string& module) const {
 Floats CheckpointFiles::decoded(const std::string& module) const {
   const Codes codes = codes_of(module);
   return codes.decoded(codes.codes.size() / codes.scales.size());
+}
+
+CheckpointFiles whole_llama(uint64_t hidden, uint64_t inner) {
+  CheckpointFiles files = {{{"model_type", "llama"},
+                            {"architectures", {"LlamaForCausalLM"}},
+                            {"num_hidden_layers", 2},
+                            {"hidden_size", hidden},
+                            {"intermediate_size", inner},
+                            {"num_attention_heads", 4},
+                            {"num_key_value_heads", 2},
+                            {"vocab_size", 40}}};
+  add_random(files.arrays, "model.embed_tokens.weight", {40, hidden});
+  add_random(files.arrays, "model.norm.weight", {hidden});
+  add_random(files.arrays, "lm_head.weight", {40, hidden});
+  for (const std::string layer : {"model.layers.0.", "model.layers.1."}) {
+    for (const auto& [module, shape] :
+         std::map<std::string, std::vector<uint64_t>>{{"self_attn.q_proj", {hidden, hidden}},
+                                                      {"self_attn.k_proj", {hidden / 2, hidden}},
+                                                      {"self_attn.v_proj", {hidden / 2, hidden}},
+                                                      {"self_attn.o_proj", {hidden, hidden}},
+                                                      {"mlp.gate_proj", {inner, hidden}},
+                                                      {"mlp.up_proj", {inner, hidden}},
+                                                      {"mlp.down_proj", {hidden, inner}},
+                                                      {"input_layernorm", {hidden}},
+                                                      {"post_attention_layernorm", {hidden}}}) {
+      add_random(files.arrays, layer + module + ".weight", shape);
+    }
+  }
+  return files;
+}
+
+CheckpointFiles whole_bert() {
+  CheckpointFiles files = {{{"model_type", "bert"}, {"num_hidden_layers", 2}}};
+  const auto add = [&](const std::string& module) {
+    add_random(
+        files.arrays, module + ".weight",
+        module.ends_with("Norm") ? std::vector<uint64_t>{64} : std::vector<uint64_t>{64, 64});
+    if (!module.ends_with("embeddings")) add_random(files.arrays, module + ".bias", {64});
+  };
+  for (const char* module :
+       {"word_embeddings", "position_embeddings", "token_type_embeddings", "LayerNorm"}) {
+    add(std::string("embeddings.") + module);
+  }
+  for (const std::string layer : {"encoder.layer.0.", "encoder.layer.1."}) {
+    for (const char* module : {"attention.self.query", "attention.self.key", "attention.self.value",
+                               "attention.output.dense", "attention.output.LayerNorm",
+                               "intermediate.dense", "output.dense", "output.LayerNorm"}) {
+      add(layer + module);
+    }
+  }
+  return files;
 }
 
 CheckpointFiles tiny_llama(const std::string& type, uint64_t hidden, uint64_t inner,

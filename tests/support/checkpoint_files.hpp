@@ -36,6 +36,11 @@ struct CheckpointFiles {
   Floats decoded(const std::string& module) const;
 };
 
+// Every tensor that their configs call for, in two layers.
+CheckpointFiles whole_llama(uint64_t hidden = 64, uint64_t inner = 128);
+CheckpointFiles whole_bert();
+
+// A few layers' worth, with a config that promises no more.
 CheckpointFiles tiny_llama(const std::string& type = "bf16", uint64_t hidden = 128,
                            uint64_t inner = 192, uint64_t seed = 1);
 

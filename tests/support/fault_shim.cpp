@@ -1,9 +1,10 @@
 // Preloaded into the binary to make its system calls misbehave.
 //
-// TBQ_FAULTS holds words of the form CALL:N:ACTION. N counts that call from 1, and 0 is every
-// call. ACTION is an errno value, "short" to move half the bytes, "stop" for SIGSTOP before the
-// call, or "slow" to wait six seconds. A fault that fires prints "[fault]".
+// TBQ_FAULTS holds words of the form CALL:N:ACTION. N counts that call from 1, 0 is every call, and
+// -N every call from the Nth. ACTION is an errno value, "short" to move half the bytes, "stop" for
+// SIGSTOP before the call, or "slow" to wait six seconds. A single fault prints "[fault]".
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -25,7 +26,7 @@ std::string_view action_for(std::string_view call, long count) {
     if (fault.substr(0, fault.find(':')) != call) continue;
     const long turn = std::strtol(&fault[call.size() + 1], nullptr, 10);
     if (turn == count) static_cast<void>(::write(STDERR_FILENO, "[fault]\n", 8) == 0);
-    if (turn == 0 || turn == count) return fault.substr(fault.rfind(':') + 1);
+    if ((turn <= 0 && count >= -turn) || turn == count) return fault.substr(fault.rfind(':') + 1);
   }
   return "";
 }
@@ -103,6 +104,12 @@ TBQ_REPLACE(int, fallocate64, int file, int mode, off_t offset, off_t length) {
 TBQ_REPLACE(int, flock, int file, int operation) {
   static Trap trap("lock");
   return trap.fails() ? -1 : call_real<int>("flock", file, operation);
+}
+
+TBQ_REPLACE(int, pthread_create, pthread_t* thread, const pthread_attr_t* attributes,
+            void* (*run)(void*), void* argument) {
+  static Trap trap("thread");
+  return trap.fails() ? errno : call_real<int>("pthread_create", thread, attributes, run, argument);
 }
 
 TBQ_REPLACE(int, rename, const char* from, const char* to) {

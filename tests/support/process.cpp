@@ -82,6 +82,11 @@ void Process::wait_until_stopped() const {
 
 void Process::send(int signal) const { ::kill(id_, signal); }
 
+size_t Process::peak_kib() const {
+  const std::string status = read_file("/proc/" + std::to_string(id_) + "/status");
+  return std::stoul(status.substr(status.find("VmHWM:") + 6));
+}
+
 Result Process::finish() {
   siginfo_t info{};
   if (::waitid(P_PID, static_cast<id_t>(id_), &info, WSTOPPED | WNOHANG) == 0 && info.si_pid != 0) {

@@ -43,6 +43,8 @@ class Process {
   // Until a "stop" fault has fired.
   void wait_until_stopped() const;
   void send(int signal) const;
+  // So far. The kernel's figure at exit would include the test's own memory from before the exec.
+  size_t peak_kib() const;
   // Continues it if it is stopped.
   Result finish();
 

@@ -36,6 +36,12 @@ testing::AssertionResult refused(const Result& result, const Words& words, int s
          << result.err << result.out.substr(0, 2000);
 }
 
+Words names_in(const fs::path& folder) {
+  Words names;
+  for (const auto& [name, content] : read_tree(folder)) names.push_back(name);
+  return names;
+}
+
 size_t occurrences(const std::string& text, const std::string& part) {
   size_t count = 0;
   for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;

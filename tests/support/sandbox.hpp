@@ -14,6 +14,13 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
+// A sanitizer needs more memory and address space than the limits that some tests set.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool kIsSanitized = true;
+#else
+inline constexpr bool kIsSanitized = false;
+#endif
+
 class Sandbox : public testing::Test {
  protected:
   Sandbox();
@@ -32,6 +39,7 @@ testing::AssertionResult succeeded(const Result& result);
 // Exit status 1, with all of the words on standard error.
 testing::AssertionResult refused(const Result& result, const Words& words, int status = 1);
 
+Words names_in(const fs::path& folder);
 size_t occurrences(const std::string& text, const std::string& part);
 // "CALL:N:ERRNO"
 std::string fault(const std::string& call, int turn, int code);

@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "kernels/decode.hpp"
+#include "kernels/narrow.hpp"
 #include "kernels/widen.hpp"
 #include "unit/targets.hpp"
 
@@ -22,16 +23,49 @@ TEST(Kernels, MinMaxEqualsTheFormulaOnEveryTarget) {
   });
 }
 
+TEST(Kernels, ACheckpointsScalesEqualTheFormulaOnEveryTarget) {
+  on_every_target([&](int64_t) {
+    for (const auto& [type, name] : {std::pair(tbq::FloatType::F32, "fp32"),
+                                     {tbq::FloatType::F16, "fp16"},
+                                     {tbq::FloatType::BF16, "bf16"}}) {
+      for (const size_t group : {7U, 32U, 100U, 128U}) {
+        const Floats weights = from_bytes(to_bytes(noise(group * 70, group, 5), name), name);
+        for (const Scheme scheme :
+             {Scheme{4, false, group}, {4, true, group}, {8, false, group}, {8, true, group}}) {
+          ASSERT_EQ(run_kernel(weights, scheme, tbq::Method::MinMax, type).codes,
+                    minmax(weights, scheme, name))
+              << name << ' ' << group;
+        }
+      }
+    }
+  });
+}
+
+TEST(Kernels, FloatsNarrowLikeTheReference) {
+  Floats values;
+  for (uint32_t bits = 0x32000000; bits < 0x477FE000; bits += 0x800 * 3) {
+    values.push_back(std::bit_cast<float>(bits | bits << 20 >> 31 << 31));
+  }
+  on_every_target([&](int64_t) {
+    for (const auto& [type, name] :
+         {std::pair(tbq::FloatType::F16, "fp16"), {tbq::FloatType::BF16, "bf16"}}) {
+      std::vector<uint8_t> bytes(2 * values.size());
+      tbq::narrow(type, values, bytes.data());
+      ASSERT_TRUE(std::string(bytes.begin(), bytes.end()) == to_bytes(values, name)) << name;
+    }
+  });
+}
+
 TEST(Kernels, WideGroupStepsEqualTheFormula) {
   const std::vector<Case> cases = awkward_cases(100);
   on_every_target([&](int64_t) {
     for (const auto& [weights, scheme] : cases) {
-      const tbq::Codebook codebook = {static_cast<unsigned>(scheme.bits), scheme.asymmetric};
-      const tbq::Grid grid = tbq::minmax_grid(tbq::range_of(weights), codebook);
+      const tbq::IntegerType integers = {static_cast<unsigned>(scheme.bits), scheme.asymmetric};
+      const tbq::Grid grid = tbq::minmax_grid(tbq::range_of(weights), integers);
       std::vector<uint8_t> codes(weights.size());
-      std::vector<uint8_t> bytes((codes.size() * codebook.bits + 7) / 8);
-      tbq::encode(weights, grid, codebook, codes.data());
-      tbq::pack(codes, codebook.bits, static_cast<tbq::Signedness>(!scheme.asymmetric),
+      std::vector<uint8_t> bytes((codes.size() * integers.bits + 7) / 8);
+      tbq::encode(weights, grid, integers, codes.data());
+      tbq::pack(codes, integers.bits, static_cast<tbq::Signedness>(!scheme.asymmetric),
                 bytes.data());
       const Codes expected = minmax(weights, {scheme.bits, scheme.asymmetric, weights.size()});
       ASSERT_EQ(std::string(bytes.begin(), bytes.end()), packed(expected.codes, scheme.bits));

@@ -85,15 +85,18 @@ TEST(Search, NoGroupIsWorseThanMinMaxAndZerosStay) {
 
 TEST(Search, GivesTheSameBytesOnEveryTarget) {
   const std::vector<Case> cases = awkward_cases(300);
-  std::vector<Codes> first;
-  on_every_target([&](int64_t) {
-    for (size_t index = 0; index < cases.size(); ++index) {
-      const Codes codes =
-          run_kernel(cases[index].weights, cases[index].scheme, tbq::Method::Mse).codes;
-      if (first.size() == index) first.push_back(codes);
-      ASSERT_EQ(codes, first[index]) << "case " << index;
-    }
-  });
+  for (const auto type : std::vector<std::optional<tbq::FloatType>>{
+           std::nullopt, tbq::FloatType::F32, tbq::FloatType::F16, tbq::FloatType::BF16}) {
+    std::vector<Codes> first;
+    on_every_target([&](int64_t) {
+      for (size_t index = 0; index < cases.size(); ++index) {
+        const Codes codes =
+            run_kernel(cases[index].weights, cases[index].scheme, tbq::Method::Mse, type).codes;
+        if (first.size() == index) first.push_back(codes);
+        ASSERT_EQ(codes, first[index]) << "case " << index;
+      }
+    });
+  }
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
+#include <optional>
+
 #include "kernels/quantize.hpp"
 #include "support/reference.hpp"
 
@@ -26,19 +28,23 @@ struct KernelOutput {
 };
 
 // The kernel's result in the reference's terms.
-inline KernelOutput run_kernel(const Floats& weights, Scheme scheme, tbq::Method method) {
-  const tbq::Codebook codebook = {static_cast<unsigned>(scheme.bits), scheme.asymmetric};
+// With a `scale_type`, the kernel runs as for a checkpoint.
+inline KernelOutput run_kernel(const Floats& weights, Scheme scheme, tbq::Method method,
+                               std::optional<tbq::FloatType> scale_type = std::nullopt) {
+  const tbq::IntegerType integers = {static_cast<unsigned>(scheme.bits), scheme.asymmetric,
+                                     scale_type.value_or(tbq::FloatType::F32),
+                                     scale_type.has_value(), scale_type.has_value()};
   const auto stored_as =
-      scheme.asymmetric ? tbq::Signedness::Unsigned : tbq::Signedness::TwosComplement;
+      scheme.asymmetric || scale_type ? tbq::Signedness::Unsigned : tbq::Signedness::TwosComplement;
   std::vector<tbq::Grid> grids((weights.size() + scheme.group - 1) / scheme.group);
-  std::vector<uint8_t> bytes((weights.size() * codebook.bits + 7) / 8);
+  std::vector<uint8_t> bytes((weights.size() * integers.bits + 7) / 8);
   std::vector<uint8_t> codes(weights.size());
   KernelOutput output;
-  output.accepted = tbq::quantize(weights, scheme.group, codebook, method,
+  output.accepted = tbq::quantize(weights, scheme.group, integers, method,
                                   {grids.data(), bytes.data(), stored_as, codes.data()});
   if (!output.accepted) return output;
   output.packed.assign(bytes.begin(), bytes.end());
-  tbq::unpack(bytes.data(), codebook.bits, stored_as, codes);
+  tbq::unpack(bytes.data(), integers.bits, stored_as, codes);
   const int offset = scheme.asymmetric ? 0 : 1 << (scheme.bits - 1);
   for (const uint8_t code : codes) output.codes.codes.push_back(code - offset);
   for (const tbq::Grid grid : grids) {

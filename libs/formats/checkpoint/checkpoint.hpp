@@ -1,38 +1,60 @@
-// A Hugging Face checkpoint: config.json, safetensors shards and side files.
+// A Hugging Face checkpoint: config.json, safetensors shards and their companion files.
 // See docs/checkpoints.md.
 #pragma once
 
-#include "formats/checkpoint/shards.hpp"
-#include "formats/container.hpp"
+#include "base/json.hpp"
+#include "formats/format.hpp"
+#include "model/architecture.hpp"
 
 namespace tbq {
 
-class Checkpoint final : public Container {
- public:
-  // `named_file` is the safetensors file that the user named, if any.
-  Checkpoint(const fs::path& folder, const std::string& named_file);
+const Format& checkpoint_format();
 
-  const Model& model() const override { return model_; }
-  Layout lay_out(std::span<const Storage> storages,
-                 const std::optional<RecipeRecord>& recipe) const override;
+namespace checkpoint {
 
- private:
-  // Keys of a shard's metadata.
-  static constexpr const char* kRecordKey = "tb_quant";
-  static constexpr const char* kChecksumPrefix = "tb_quant.xxh3:";
-  static constexpr uint64_t kRecordVersion = 1;
+inline constexpr const char* kConfigName = "config.json";
+inline constexpr const char* kWeightsName = "model.safetensors";
+inline constexpr const char* kShardIndexName = "model.safetensors.index.json";
 
-  static std::string hash_of_quantization(const Json& config);
-  void read_config(const fs::path& path);
-  void read_shards(const Shards& shards);
-  void read_record();
-  void place_shard(Layout& layout, uint32_t shard, const Json& record, Json& shard_index) const;
+// Keys of config.json.
+inline constexpr const char* kQuantizationKey = "quantization_config";
+inline constexpr std::array kQuantizationKeys = {kQuantizationKey, "compression_config",
+                                                 "quantization"};
+inline constexpr const char* kWeightsFileKey = "transformers_weights";
+inline constexpr const char* kPackQuantized = "pack-quantized";
 
-  Model model_;
-  Json config_;
-  std::vector<Json> metadata_;  // One for each shard.
-  bool indexed_ = false;
-  size_t side_file_count_ = 0;  // They follow the shards in model_.files.
+// In a shard's metadata, before a tensor's name.
+inline constexpr const char* kChecksumPrefix = "tb_quant.xxh3:";
+
+// Its files are the shards, the companions, config.json, the shard index if there is one, and any
+// others that its record lists.
+struct Folder final : Model {
+  JsonDocument config;
+  std::vector<JsonDocument> metadata;  // One for each shard.
+  size_t companions = 0;
+  bool indexed = false;
+  bool index_is_bare = true;  // It holds no more than ours do.
+  bool has_sentence_modules = false;
+  std::vector<std::string> left_out;
+
+  std::span<const SourceFile> companion_files() const {
+    return std::span(files).subspan(metadata.size(), companions);
+  }
+  // The first of the config's "architectures", or "".
+  std::string model_class() const;
+  // Throws for a model type that is not listed.
+  const Architecture& architecture() const;
 };
 
+// `path` is the folder or one of its safetensors files.
+std::unique_ptr<Model> read(const fs::path& path, ExtraFiles extra);
+// Throws unless the tensors are those of the model that the config describes.
+void require_complete(const Folder& source);
+std::unique_ptr<Policy> policy(const Folder& source);
+void lay_out(const Folder& source, Plan& plan);
+std::string first_difference(const Folder& output, const Folder& source);
+
+std::string hash_of_quantization(const Json& config);
+
+}  // namespace checkpoint
 }  // namespace tbq

@@ -7,9 +7,10 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "formats/geometry.hpp"
+#include "codecs/integers.hpp"
+#include "codecs/plain.hpp"
 
-namespace tbq {
+namespace tbq::checkpoint {
 namespace {
 
 constexpr const char* kPacked = "_packed";
@@ -36,71 +37,33 @@ Tensor join_layer(const Model& model, const ByName& arrays, const std::string& n
   if (arrays.contains(name + "_g_idx")) fail_layer(model, name, "has reordered columns");
   const Tensor& packed = array(kPacked);
   const Tensor& scale = array(kScale);
-  const Extent header = array(kShape).values;
+  const Extent header = array(kShape).parts[kValues];
   if (header.size != sizeof(Shape) || packed.shape.size() != 2 || scale.shape.size() != 2 ||
-      scale.float_type() == nullptr || scale.count == 0) {
+      !scale.codec->is_float() || scale.count == 0) {
     fail_layer(model, name, "has arrays of the wrong kind");
   }
   const InputFile file(model.files[header.file].path);
   const auto [rows, columns] = load<Shape>(file.read_text(header.offset, header.size).data());
   if (rows != packed.rows() || columns == 0 || columns > kWidestPackedRow ||
-      columns % scale.columns() != 0) {
+      columns % scale.columns != 0) {
     fail_layer(model, name, "has a weight_shape that does not fit it");
   }
 
-  PlacedTensor placed;
-  Tensor& tensor = placed.tensor;
-  tensor.name = name;
-  tensor.shape = {rows, columns};
-  tensor.count = multiply_sizes(rows, columns);
-  tensor.storage = packed_encoding(packed.columns() == ceil_div(columns, 8) ? 4 : 8,
-                                   arrays.contains(name + kZeroPoint), *scale.float_type(),
-                                   columns / scale.columns());
+  PlannedTensor planned;
+  Tensor& tensor = planned.tensor;
+  tensor = {name, {rows, columns}, multiply_sizes(rows, columns), columns};
+  tensor.codec = packed_codec(packed.columns == ceil_div(columns, 8) ? 4 : 8,
+                              arrays.contains(name + kZeroPoint), scale.encoding().float_type,
+                              columns / scale.columns);
   // What we would write for such a tensor is what must be there.
-  for (const SafetensorsArray& expected : arrays_of(placed)) {
+  for (const SafetensorsArray& expected : arrays_of(planned)) {
     const Tensor& stored = *arrays.at(expected.name);
-    if (stored.shape != expected.shape || safetensors_dtype(stored.storage) != expected.dtype) {
+    if (stored.shape != expected.shape || safetensors_dtype(stored.encoding()) != expected.dtype) {
       fail_layer(model, name, "has the wrong shape or type in " + in_quotes(stored.name));
     }
-    *expected.extent = stored.values;
+    *expected.extent = stored.parts[kValues];
   }
   return tensor;
-}
-
-}  // namespace
-
-Encoding packed_encoding(unsigned bits, bool asymmetric, FloatType scale_type,
-                         uint64_t group_size) {
-  // One of vLLM's kernels reads scales as unsigned.
-  return {{bits, asymmetric, scale_type, /*positive_scales=*/true}, group_size, Packing::Rows};
-}
-
-std::vector<SafetensorsArray> arrays_of(PlacedTensor& placed) {
-  Tensor& tensor = placed.tensor;
-  const Encoding* encoding = tensor.encoding();
-  if (encoding == nullptr) {
-    tensor.header = {};
-    return {{tensor.name, safetensors_dtype(tensor.storage), tensor.shape, &tensor.values}};
-  }
-  const uint64_t rows = tensor.rows();
-  const uint64_t columns = tensor.columns();
-  const uint64_t per_word = Geometry(tensor).codes_per_word();
-  const uint64_t groups = columns / encoding->group_size;
-  tensor.header.size = sizeof(Shape);
-  placed.header.resize(sizeof(Shape));
-  store(placed.header.data(), Shape{rows, columns});
-  std::vector<SafetensorsArray> arrays = {
-      {tensor.name + kShape, "I64", {2}, &tensor.header},
-      {tensor.name + kPacked, "I32", {rows, ceil_div(columns, per_word)}, &tensor.values},
-      {tensor.name + kScale,
-       safetensors_dtype(encoding->codebook.scale_type),
-       {rows, groups},
-       &tensor.scales}};
-  if (encoding->codebook.asymmetric) {
-    arrays.push_back(
-        {tensor.name + kZeroPoint, "I32", {ceil_div(rows, per_word), groups}, &tensor.zero_points});
-  }
-  return arrays;
 }
 
 bool is_packed_array(std::string_view name) { return name.ends_with(".weight_packed"); }
@@ -129,4 +92,60 @@ void join_packed_layers(Model& model) {
   model.tensors = std::move(joined);
 }
 
-}  // namespace tbq
+}  // namespace
+
+CodecPtr packed_codec(unsigned bits, bool asymmetric, FloatType scale_type, uint64_t group_size) {
+  // One of vLLM's kernels reads scales as unsigned.
+  return integer_codec({bits, asymmetric, scale_type, /*positive_scales=*/true,
+                        /*weighs_extremes=*/true},
+                       group_size, Packing::Rows);
+}
+
+std::vector<SafetensorsArray> arrays_of(PlannedTensor& planned) {
+  Tensor& tensor = planned.tensor;
+  const Encoding& encoding = tensor.encoding();
+  if (!tensor.codec->is_quantized()) {
+    tensor.header = {};
+    return {{tensor.name, safetensors_dtype(encoding), tensor.shape, &tensor.parts[kValues]}};
+  }
+  const uint64_t rows = tensor.rows();
+  const uint64_t per_word = 32 / encoding.bits;
+  const uint64_t groups = tensor.columns / encoding.group_size;
+  tensor.header.size = sizeof(Shape);
+  planned.header.resize(sizeof(Shape));
+  store(planned.header.data(), Shape{rows, tensor.columns});
+  std::vector<SafetensorsArray> arrays = {
+      {tensor.name + kShape, "I64", {2}, &tensor.header},
+      {tensor.name + kPacked,
+       "I32",
+       {rows, ceil_div(tensor.columns, per_word)},
+       &tensor.parts[kValues]},
+      {tensor.name + kScale, safetensors_dtype(encoding), {rows, groups}, &tensor.parts[kScales]}};
+  if (encoding.asymmetric) {
+    arrays.push_back({tensor.name + kZeroPoint,
+                      "I32",
+                      {ceil_div(rows, per_word), groups},
+                      &tensor.parts[kZeroPoints]});
+  }
+  return arrays;
+}
+
+void recognise_quantized_layers(Folder& model) {
+  const auto is_declared = [&](const char* key) {
+    return !member(model.config.root, key).is_null();
+  };
+  const auto is_packed = [&](const char* key) {
+    return text_or_empty(member(model.config.root, key), "format") == kPackQuantized;
+  };
+  if (std::ranges::any_of(kQuantizationKeys, is_packed)) join_packed_layers(model);
+  const bool declared = std::ranges::any_of(kQuantizationKeys, is_declared);
+  for (Tensor& tensor : model.tensors) {
+    if (!tensor.is_opaque() || tensor.shape.size() < 2 || tensor.codec->name() == "BOOL") continue;
+    const std::string_view leaf = std::string_view(tensor.name).substr(tensor.name.rfind('.') + 1);
+    if (leaf.find("weight") != std::string_view::npos || (declared && !leaf.ends_with("_ids"))) {
+      tensor.codec = opaque_codec(tensor.codec->name(), Encoding::Kind::Foreign);
+    }
+  }
+}
+
+}  // namespace tbq::checkpoint

@@ -1,19 +1,18 @@
 // The "pack-quantized" layout of compressed-tensors, which stores one weight as several arrays.
 #pragma once
 
+#include "formats/checkpoint/checkpoint.hpp"
 #include "formats/checkpoint/safetensors.hpp"
-#include "formats/layout.hpp"
 
-namespace tbq {
+namespace tbq::checkpoint {
 
-Encoding packed_encoding(unsigned bits, bool asymmetric, FloatType scale_type, uint64_t group_size);
+CodecPtr packed_codec(unsigned bits, bool asymmetric, FloatType scale_type, uint64_t group_size);
 
-// The arrays that store a tensor, packed or not. They point into `placed`.
-std::vector<SafetensorsArray> arrays_of(PlacedTensor& placed);
+// The arrays that store a tensor, packed or not. They point into `planned`.
+std::vector<SafetensorsArray> arrays_of(PlannedTensor& planned);
 
-// Replaces each layer's arrays by the one quantized tensor that they store.
-void join_packed_layers(Model& model);
+// Replaces each packed layer's arrays by the one tensor that they store, and marks the weights that
+// some other method has quantized. A config can outlive its quantization, so it proves nothing.
+void recognise_quantized_layers(Folder& model);
 
-bool is_packed_array(std::string_view name);
-
-}  // namespace tbq
+}  // namespace tbq::checkpoint

@@ -1,14 +1,29 @@
 #pragma once
 
-#include "formats/json.hpp"
-#include "formats/layout.hpp"
+#include "formats/checkpoint/checkpoint.hpp"
 
-namespace tbq {
+namespace tbq::checkpoint {
 
-inline constexpr const char* kQuantizationKey = "quantization_config";
-inline constexpr const char* kPackQuantized = "pack-quantized";
+// What loaders are told of a layer's weights.
+struct Scheme {
+  unsigned bits = 0;  // 0 for a layer that is not quantized.
+  bool asymmetric = false;
+  uint64_t group_size = 0;  // 0 for one group per row.
+
+  auto operator<=>(const Scheme&) const = default;
+};
+
+// One for each of the plan's tensors.
+std::vector<Scheme> schemes_of(const Plan& plan);
+
+// The layers that servers fuse into one, as indexes into the plan's tensors, first part first.
+std::vector<std::vector<size_t>> fused_layers(const Architecture& family, const Plan& plan);
+
+// sentence-transformers calls a model past the hook that unpacks its weights at first use. So
+// whatever it may be given, which is all but a text generator, must be unpacked while loading.
+bool unpacks_while_loading(const Folder& model);
 
 // The part of config.json that tells a loader which modules are stored how.
-Json quantization_config(const Layout& layout);
+Json quantization_config(const Folder& source, const Plan& plan);
 
-}  // namespace tbq
+}  // namespace tbq::checkpoint

@@ -1,138 +1,155 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/hash.hpp"
 #include "base/text.hpp"
-#include "formats/checkpoint/checkpoint.hpp"
+#include "formats/checkpoint/companions.hpp"
 #include "formats/checkpoint/packed_layer.hpp"
-#include "formats/checkpoint/quantization_config.hpp"
+#include "formats/checkpoint/shards.hpp"
+#include "formats/record.hpp"
 #include "formats/signature.hpp"
 
-namespace tbq {
+namespace tbq::checkpoint {
 namespace {
 
-std::optional<FloatType> declared_float_type(const Json& config) {
-  std::string name = text_or_empty(config, "dtype");
-  if (name.empty()) name = text_or_empty(config, "torch_dtype");
-  if (name == "float16") return FloatType::F16;
-  if (name == "bfloat16") return FloatType::BF16;
-  if (name == "float32") return FloatType::F32;
-  return std::nullopt;
-}
-
-bool is_tokenizer_file(std::string_view name) {
-  return name.starts_with("tokenizer") || name.starts_with("vocab") || name.starts_with("merges") ||
-         name.ends_with(".model");
-}
-
-std::string declared_quantization(const Json& config) {
-  for (const char* key : {kQuantizationKey, "compression_config", "quantization"}) {
-    if (!config.contains(key) || config[key].is_null()) continue;
-    for (const char* field : {"format", "quant_method"}) {
-      if (std::string name = text_or_empty(config[key], field); !name.empty()) return name;
-    }
-    return "an unknown method";
+void read_shards(Folder& model, const Shards& shards) {
+  for (const SourceFile& shard : shards.files) {
+    const InputFile file(shard.path);
+    model.metadata.push_back(
+        read_safetensors(file, static_cast<uint32_t>(model.files.size()), model.tensors));
+    model.files.push_back({shard.path, shard.name, file.stamp()});
   }
-  return "";
+  std::unordered_map<std::string_view, const SourceFile*> file_of_tensor;
+  for (const Tensor& tensor : model.tensors) {
+    const SourceFile& file = model.files[tensor.parts[kValues].file];
+    if (file_of_tensor.emplace(tensor.name, &file).second) continue;
+    fail_damaged(file.path, fmt::format("tensor {} is in two shards", in_quotes(tensor.name)));
+  }
+  for (const auto& [tensor, value] : member(shards.index.root, "weight_map").items()) {
+    const auto& shard = value.get_ref<const std::string&>();
+    const SourceFile* file = file_of_tensor[tensor];
+    if (file != nullptr && file->name == shard) continue;
+    fail_damaged(model.path / shard, fmt::format("tensor {} is missing, though {} puts it here",
+                                                 in_quotes(tensor), kShardIndexName));
+  }
+  model.indexed = shards.indexed;
+  model.index_is_bare =
+      shards.index.root.size() + member(shards.index.root, "metadata").size() <= 3;
+}
+
+void add_other_files(Folder& model, FolderSurvey& survey) {
+  const std::vector<SourceFile> shards = model.files;
+  const auto is_shard = [&](const std::string& name) {
+    return std::ranges::binary_search(shards, name, {}, &SourceFile::name);
+  };
+  for (const SourceFile& file : survey.companions) {
+    if (is_shard(file.name)) continue;
+    // A pointer in place of a picture harms nobody, but in place of the tokenizer it does.
+    if (is_module_file(fs::path(file.name).filename()) && !file.name.ends_with(".pdf")) {
+      require_not_lfs_pointer(InputFile(file.path));
+    }
+    model.files.push_back(file);
+    ++model.companions;
+  }
+  model.files.push_back(*survey.config_file);
+  if (model.indexed) model.files.push_back(*survey.shard_index);
+  std::erase_if(survey.left_out, is_shard);
+  model.left_out = std::move(survey.left_out);
+}
+
+// What was copied on request is no companion to a later reader, but is still part of the output.
+void add_written_files(Folder& model) {
+  std::map<std::string, std::string> unseen = model.written_files;
+  for (const SourceFile& file : model.files) unseen.erase(printable(file.name));
+  if (unseen.empty()) return;
+  for (const std::string& name : files_under(model.path)) {
+    if (!unseen.contains(printable(name))) continue;
+    const std::optional<Stamp> stamp = stamp_of(model.path / name);
+    if (stamp && stamp->is_regular) model.files.push_back({model.path / name, name, *stamp});
+  }
+}
+
+void read_own_record(Folder& model) {
+  std::string text = text_or_empty(model.metadata.front().root, kRecordKey);
+  if (text.empty()) return;
+  const JsonDocument record =
+      parse_object(std::move(text), model.files.front().path, "tb-quant's record");
+  read_record(model, record.root, member(record.root, "recipe"));
+  for (const auto& [name, hash] : member(record.root, "files").items()) {
+    model.written_files[name] = hash.is_string() ? hash : "";
+  }
+  add_written_files(model);
+  if (!model.recipe) return;
+  if (member(record.root, "config_xxh3") != hash_of_quantization(model.config.root)) {
+    model.faults.push_back(fmt::format("\"{}\" in {} has changed", kQuantizationKey, kConfigName));
+  }
+  for (Tensor& tensor : model.tensors) {
+    const uint32_t shard = tensor.parts[kValues].file;
+    tensor.checksum =
+        parse_checksum(text_or_empty(model.metadata[shard].root, kChecksumPrefix + tensor.name),
+                       model.files[shard].path, tensor.name);
+  }
+}
+
+std::string_view why_unsupported(const Folder& model, std::string_view type) {
+  if (type == "gpt2") return "its layers are Conv1D, and loaders unpack only Linear";
+  if (type == "t5") return "its code reads the layers' .weight, which packing removes";
+  for (const Tensor& tensor : model.tensors) {
+    if (tensor.name.find(".experts.") != std::string::npos) {
+      return "it is a mixture of experts, whose layers each loader fuses in a way of its own";
+    }
+  }
+  return "it is untested, and a wrongly packed checkpoint can load without any error";
 }
 
 }  // namespace
 
-Checkpoint::Checkpoint(const fs::path& folder, const std::string& named_file) {
-  const FolderSurvey survey = survey_folder(folder);
-  const Shards shards = choose_shards(folder, survey, named_file);
-  if (!survey.config) {
-    fail(folder, fmt::format("{} is missing", kConfigName),
+std::unique_ptr<Model> read(const fs::path& path, ExtraFiles extra) {
+  auto model = std::make_unique<Folder>();
+  const bool names_file = !fs::is_directory(path);
+  model->path = !names_file ? path : path.has_parent_path() ? path.parent_path() : ".";
+  FolderSurvey survey = survey_folder(model->path, extra);
+  const Shards shards = choose_shards(model->path, survey, names_file ? path.filename() : "");
+  if (!survey.config_file) {
+    fail(model->path, fmt::format("{} is missing", kConfigName),
          "put the model's own beside its weights");
   }
-  model_.path = folder;
-  model_.format = Format::Checkpoint;
-  read_config(survey.config->path);
-  read_shards(shards);
-
-  for (const SourceFile& file : survey.side_files) {
-    if (file.name == named_file) continue;
-    if (file.name == "adapter_config.json") {
-      fail(file.path, "the checkpoint has an adapter, which would be lost",
-           "merge it into the weights first");
-    }
-    // A pointer in place of a picture harms nobody, but in place of the tokenizer it does.
-    if (is_tokenizer_file(file.name)) require_not_lfs_pointer(InputFile(file.path));
-    model_.files.push_back(file);
-    ++side_file_count_;
-  }
-  model_.left_out = survey.left_out;
-  for (const SourceFile& file : survey.safetensors) {
-    if (!std::ranges::binary_search(shards.files, file.name, {}, &SourceFile::name)) {
-      model_.left_out.push_back(file.name);
-    }
-  }
-  model_.files.push_back(*survey.config);
-  if (indexed_) model_.files.push_back(*survey.shard_index);
-
-  if (model_.quantized_by == kPackQuantized) join_packed_layers(model_);
-  const auto is_packed = [](const Tensor& tensor) { return is_packed_array(tensor.name); };
-  if (model_.quantized_by.empty() && std::ranges::any_of(model_.tensors, is_packed)) {
-    model_.quantized_by = "a method that config.json does not declare";
-  }
-  read_record();
+  model->config = std::move(survey.config);
+  model->folders = survey.folders;
+  model->has_sentence_modules = survey.has_sentence_modules;
+  model->has_own_order = false;
+  read_shards(*model, shards);
+  add_other_files(*model, survey);
+  recognise_quantized_layers(*model);
+  read_own_record(*model);
+  return model;
 }
 
-std::string Checkpoint::hash_of_quantization(const Json& config) {
-  return fingerprint(config.value(kQuantizationKey, Json()).dump());
+std::string hash_of_quantization(const Json& config) {
+  return fingerprint(member(config, kQuantizationKey).dump());
 }
 
-void Checkpoint::read_config(const fs::path& path) {
-  config_ = read_json_file(path);
-  model_.architecture = text_or_empty(config_, "model_type");
-  model_.float_type = declared_float_type(config_);
-  model_.quantized_by = declared_quantization(config_);
+std::string Folder::model_class() const {
+  const Json& classes = member(config.root, "architectures");
+  return classes.is_array() && !classes.empty() && is_text(classes[0]) ? classes[0] : "";
 }
 
-void Checkpoint::read_shards(const Shards& shards) {
-  indexed_ = shards.indexed;
-  std::map<std::string, std::string> file_of_tensor;
-  for (const SourceFile& shard : shards.files) {
-    const InputFile file(shard.path);
-    file.expect_small_reads();
-    SafetensorsFile content = read_safetensors(file, static_cast<uint32_t>(model_.files.size()));
-    for (Tensor& tensor : content.tensors) {
-      if (!file_of_tensor.emplace(tensor.name, shard.name).second) {
-        fail_damaged(shard.path, fmt::format("tensor {} is in two shards", in_quotes(tensor.name)));
-      }
-      model_.tensors.push_back(std::move(tensor));
-    }
-    metadata_.push_back(std::move(content.metadata));
-    model_.files.push_back({shard.path, shard.name, file.stamp()});
+const Architecture& Folder::architecture() const {
+  const std::string type = text_or_empty(config.root, "model_type");
+  if (const Architecture* found = architecture_of(type)) return *found;
+  if (type.empty()) {
+    fail(path, "config.json has no \"model_type\"",
+         "use the config.json that was saved with the model");
   }
-  for (const auto& [tensor, shard] : shards.file_of_tensor) {
-    if (file_of_tensor[tensor] == shard) continue;
-    fail_damaged(model_.path / shard, fmt::format("tensor {} is missing, though {} puts it here",
-                                                  in_quotes(tensor), kShardIndexName));
-  }
+  std::vector<std::string_view> names;
+  for (const Architecture& known : architectures()) names.push_back(known.model_type);
+  fail(path,
+       fmt::format("the model type {} is not supported: {}", in_quotes(type),
+                   why_unsupported(*this, type)),
+       fmt::format("the supported types are {}", fmt::join(names, ", ")));
 }
 
-void Checkpoint::read_record() {
-  const std::string text = text_or_empty(metadata_.front(), kRecordKey);
-  if (text.empty()) return;
-  Json record = parse_object(text, model_.files.front().path, "tb-quant's record");
-  if (record["version"] != kRecordVersion) {
-    fail(model_.path, "it has a record of an unknown version", "use a newer tb-quant");
-  }
-  for (const auto& [name, hash] : record["files"].items()) {
-    model_.written_files[name] = hash.is_string() ? hash : "";
-  }
-  if (!record.contains("recipe")) return;
-  model_.recipe = recipe_from(record["recipe"]);
-  if (record["config_xxh3"] != hash_of_quantization(config_)) {
-    model_.faults.push_back(fmt::format("\"{}\" in {} has changed", kQuantizationKey, kConfigName));
-  }
-  for (Tensor& tensor : model_.tensors) {
-    const uint32_t shard = tensor.values.file;
-    tensor.checksum = parse_checksum(text_or_empty(metadata_[shard], kChecksumPrefix + tensor.name),
-                                     model_.files[shard].path, tensor.name);
-  }
-}
-
-}  // namespace tbq
+}  // namespace tbq::checkpoint

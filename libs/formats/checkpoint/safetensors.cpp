@@ -1,15 +1,18 @@
 #include "formats/checkpoint/safetensors.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 
+#include "base/cancel.hpp"
 #include "base/text.hpp"
-#include "formats/object_writer.hpp"
+#include "codecs/plain.hpp"
+#include "formats/entry.hpp"
 #include "formats/signature.hpp"
 
-namespace tbq {
+namespace tbq::checkpoint {
 namespace {
 
 constexpr const char* kMetadataKey = "__metadata__";
@@ -32,45 +35,38 @@ Tensor read_tensor(const Entry& entry) {
   Tensor tensor;
   tensor.name = entry.tensor();
   tensor.shape = entry.numbers("shape");
-  tensor.count = 1;
-  for (const uint64_t size : tensor.shape) tensor.count = multiply_sizes(tensor.count, size);
+  tensor.count = count_of(tensor.shape);
+  tensor.columns = tensor.shape.empty() ? 1 : tensor.shape.back();
 
   const std::string_view dtype = entry.text("dtype");
   const uint64_t bits = bits_per_element(dtype);
   if (bits == 0) entry.reject("it has the unknown type " + in_quotes(dtype));
   const auto* const known = std::ranges::find(kFloatDtypes, dtype);
-  tensor.storage = known == kFloatDtypes.end()
-                       ? Storage(Opaque{std::string(dtype)})
-                       : Storage(static_cast<FloatType>(known - kFloatDtypes.begin()));
+  tensor.codec = known == kFloatDtypes.end()
+                     ? opaque_codec(std::string(dtype))
+                     : float_codec(static_cast<FloatType>(known - kFloatDtypes.begin()));
 
   const std::vector<uint64_t> range = entry.numbers("data_offsets");
   if (range.size() != 2 || range[0] > range[1]) entry.reject("its \"data_offsets\" are no range");
-  tensor.values = {0, range[0], range[1] - range[0]};
+  tensor.parts[kValues] = {0, range[0], range[1] - range[0]};
   const uint64_t total_bits = multiply_sizes(tensor.count, bits);
-  if (total_bits % 8 != 0 || total_bits / 8 != tensor.values.size) {
-    entry.reject(fmt::format("its shape and type do not fit its {} bytes", tensor.values.size));
+  if (total_bits % 8 != 0 || total_bits / 8 != tensor.parts[kValues].size) {
+    entry.reject(
+        fmt::format("its shape and type do not fit its {} bytes", tensor.parts[kValues].size));
   }
   return tensor;
 }
 
-Json read_metadata(IndexValue metadata, const InputFile& file) {
-  bool only_text = metadata.is_object();
-  if (only_text) {
-    for (const auto member : simdjson::dom::object(metadata)) only_text &= is_text(member.value);
-  }
-  if (!only_text) fail_damaged(file.path(), "the header's metadata holds more than strings");
-  return as_json(metadata);
-}
-
-void require_tiling(const InputFile& file, const std::vector<Tensor>& tensors, uint64_t data_size) {
+void require_tiling(const InputFile& file, std::span<const Tensor> tensors, uint64_t data_size) {
   uint64_t end = 0;
   for (const Tensor& tensor : tensors) {
-    if (tensor.values.offset != end) {
-      fail_damaged(file.path(),
-                   fmt::format("tensor {} {} the one before it", in_quotes(tensor.name),
-                               tensor.values.offset < end ? "overlaps" : "leaves a hole after"));
+    if (tensor.parts[kValues].offset != end) {
+      fail_damaged(
+          file.path(),
+          fmt::format("tensor {} {} the one before it", in_quotes(tensor.name),
+                      tensor.parts[kValues].offset < end ? "overlaps" : "leaves a hole after"));
     }
-    end = tensor.values.end();
+    end = tensor.parts[kValues].end();
     if (end > data_size) {
       fail_damaged(file.path(),
                    "truncated: the file is cut off in tensor " + in_quotes(tensor.name));
@@ -84,7 +80,8 @@ void require_tiling(const InputFile& file, const std::vector<Tensor>& tensors, u
 
 }  // namespace
 
-SafetensorsFile read_safetensors(const InputFile& file, uint32_t file_index) {
+JsonDocument read_safetensors(const InputFile& file, uint32_t file_index,
+                              std::vector<Tensor>& tensors) {
   read_signature(file);
   if (file.size() < kLengthBytes) {
     fail_damaged(file.path(), "truncated: it is cut off in its header");
@@ -99,30 +96,40 @@ SafetensorsFile read_safetensors(const InputFile& file, uint32_t file_index) {
     fail_damaged(file.path(), "truncated: it is cut off in its header");
   }
 
-  SafetensorsFile result;
-  const Index header(file, kLengthBytes, length, "the header");
-  for (const auto [name, value] : header.root()) {
+  JsonDocument header =
+      parse_object(file.read_text(kLengthBytes, length), file.path(), "the header");
+  JsonDocument metadata;
+  const size_t before = tensors.size();
+  for (auto& [name, value] : header.root.get_ref<Json::object_t&>()) {
+    throw_if_cancelled();
     if (name != kMetadataKey) {
-      result.tensors.push_back(read_tensor(Entry(value, file.path(), name)));
+      tensors.push_back(read_tensor(Entry(value, file.path(), name)));
     } else if (!value.is_null()) {
-      result.metadata = read_metadata(value, file);
+      metadata.root = std::move(value);
     }
   }
-  // Empty tensors can share an offset.
-  std::ranges::sort(result.tensors, {}, [](const Tensor& tensor) {
-    return std::tie(tensor.values.offset, tensor.values.size, tensor.name);
-  });
-  require_tiling(file, result.tensors, file.size() - data_offset);
-  for (Tensor& tensor : result.tensors) {
-    tensor.values.file = file_index;
-    tensor.values.offset += data_offset;
+  if (!metadata.root.is_object() ||
+      !std::all_of(metadata.root.begin(), metadata.root.end(), is_text)) {
+    fail_damaged(file.path(), "the header's metadata holds more than strings");
   }
-  return result;
+  const std::span<Tensor> own = std::span(tensors).subspan(before);
+  // Empty tensors can share an offset.
+  std::ranges::sort(own, {}, [](const Tensor& tensor) {
+    return std::tie(tensor.parts[kValues].offset, tensor.parts[kValues].size, tensor.name);
+  });
+  require_tiling(file, own, file.size() - data_offset);
+  for (Tensor& tensor : own) {
+    tensor.parts[kValues].file = file_index;
+    tensor.parts[kValues].offset += data_offset;
+  }
+  return metadata;
 }
 
-std::string safetensors_dtype(const Storage& storage) {
-  if (const auto* opaque = std::get_if<Opaque>(&storage)) return opaque->type;
-  return std::string(kFloatDtypes[static_cast<size_t>(std::get<FloatType>(storage))]);
+std::string safetensors_dtype(const Encoding& encoding) {
+  const bool has_floats =
+      encoding.kind == Encoding::Kind::Float || encoding.kind == Encoding::Kind::Quantized;
+  return has_floats ? std::string(kFloatDtypes[static_cast<size_t>(encoding.float_type)])
+                    : encoding.name;
 }
 
 std::string begin_safetensors_header(const Json& metadata) {
@@ -141,12 +148,11 @@ uint64_t finish_safetensors_header(std::string& header, std::vector<SafetensorsA
   for (const SafetensorsArray& array : arrays) {
     array.extent->offset = end;
     end = array.extent->end();
-    append_json_string(header += ',', array.name);
-    ObjectWriter entry(header += ":{");
-    entry.set("data_offsets", std::array{array.extent->offset, end});
-    entry.set_text("dtype", array.dtype);
-    entry.set("shape", array.shape);
-    header.back() = '}';
+    throw_if_cancelled();
+    fmt::format_to(std::back_inserter(header),
+                   R"(,{}:{{"data_offsets":[{},{}],"dtype":{},"shape":[{}]}})",
+                   Json(array.name).dump(), array.extent->offset, end, Json(array.dtype).dump(),
+                   fmt::join(array.shape, ","));
   }
   header += '}';
   header.resize(round_up(header.size(), 8), ' ');
@@ -155,4 +161,4 @@ uint64_t finish_safetensors_header(std::string& header, std::vector<SafetensorsA
   return add_sizes(end, header.size());
 }
 
-}  // namespace tbq
+}  // namespace tbq::checkpoint

@@ -6,9 +6,10 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "formats/signature.hpp"
+#include "formats/checkpoint/companions.hpp"
+#include "io/input_file.hpp"
 
-namespace tbq {
+namespace tbq::checkpoint {
 namespace {
 
 Shards single(const fs::path& folder, const std::string& name) {
@@ -17,23 +18,21 @@ Shards single(const fs::path& folder, const std::string& name) {
 }
 
 Shards read_shard_index(const fs::path& path, const FolderSurvey& survey) {
-  Json index = read_json_file(path);
-  if (!index["weight_map"].is_object() || index["weight_map"].empty()) {
-    fail_damaged(path, "it has no \"weight_map\"");
-  }
-  Shards shards;
-  shards.indexed = true;
+  Shards shards = {{}, true, read_json_file(path)};
+  Json& weight_map = shards.index.root["weight_map"];
+  if (!weight_map.is_object() || weight_map.empty()) fail_damaged(path, "it has no \"weight_map\"");
   std::set<std::string> names;
-  for (const auto& [tensor, value] : index["weight_map"].items()) {
+  for (Json& value : weight_map) {
+    if (is_text(value) && names.contains(value.get_ref<const std::string&>())) continue;
     const fs::path name =
-        fs::path(value.is_string() ? value.get<std::string>() : "").lexically_normal();
+        fs::path(is_text(value) ? value.get<std::string>() : "").lexically_normal();
     if (name.has_parent_path() || name.extension() != ".safetensors") {
       fail(path,
            fmt::format("the shard name {} leads outside the folder or to no safetensors file",
                        in_quotes(name.native())),
            "shards must lie directly in the checkpoint's folder");
     }
-    names.insert(shards.file_of_tensor[tensor] = name);
+    value = *names.insert(name).first;
   }
   for (const SourceFile& file : survey.safetensors) {
     if (names.erase(file.name) > 0) shards.files.push_back(file);
@@ -49,19 +48,25 @@ bool is_numbered_shard(const std::string& name) { return name.find("-of-0") != s
 
 }  // namespace
 
-Json read_json_file(const fs::path& path) {
-  const InputFile file(path);
-  read_signature(file);
-  return read_object(file, "the file");
-}
-
-Shards choose_shards(const fs::path& folder, const FolderSurvey& survey,
-                     const std::string& named_file) {
+Shards choose_shards(const fs::path& folder, const FolderSurvey& survey, std::string named_file) {
   const auto has = [](const std::vector<SourceFile>& files, const std::string& name) {
     return std::ranges::find(files, name, &SourceFile::name) != files.end();
   };
-  std::string name = named_file;
-  if (name.empty() && has(survey.safetensors, kWeightsName)) name = kWeightsName;
+  std::string name = std::move(named_file);
+  const std::string configured = text_or_empty(survey.config.root, kWeightsFileKey);
+  if (name.empty() && configured.empty() && has(survey.safetensors, kWeightsName)) {
+    name = kWeightsName;
+  }
+  if (name.empty() && has(survey.safetensors, configured)) return single(folder, configured);
+  if (name.empty() && !configured.empty() &&
+      !(survey.shard_index && survey.shard_index->name == configured)) {
+    // Outputs of version 0.1.0 kept the key, though their weights had another name.
+    if (has(survey.safetensors, kWeightsName)) return single(folder, kWeightsName);
+    fail(folder / kConfigName,
+         fmt::format("its \"{}\" names {}, which is not in this folder", kWeightsFileKey,
+                     in_quotes(configured)),
+         "put that file here, or correct the name");
+  }
   if (survey.shard_index && name != kWeightsName) {
     Shards shards = read_shard_index(survey.shard_index->path, survey);
     if (name.empty() || has(shards.files, name)) return shards;
@@ -87,4 +92,4 @@ Shards choose_shards(const fs::path& folder, const FolderSurvey& survey,
   return single(folder, name.empty() ? survey.safetensors.front().name : name);
 }
 
-}  // namespace tbq
+}  // namespace tbq::checkpoint

@@ -1,96 +1,129 @@
-#include <algorithm>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/hash.hpp"
 #include "base/text.hpp"
-#include "formats/checkpoint/checkpoint.hpp"
 #include "formats/checkpoint/packed_layer.hpp"
 #include "formats/checkpoint/quantization_config.hpp"
+#include "formats/record.hpp"
 
-namespace tbq {
+namespace tbq::checkpoint {
 namespace {
 
-void set_content(PlacedFile& file, const Json& content) {
-  file.text = json_text(content, 2) + '\n';
-  file.size = file.text.size();
+PlannedFile json_file(const char* name, const Json& content) {
+  std::string text = json_text(content, 2) + '\n';
+  return {name, text.size(), std::move(text)};
 }
 
-}  // namespace
-
-Layout Checkpoint::lay_out(std::span<const Storage> storages,
-                           const std::optional<RecipeRecord>& recipe) const {
-  Layout layout;
-  layout.has_checksums = recipe.has_value();
-  for (size_t index = 0; index < storages.size(); ++index) {
-    layout.tensors.push_back(stored_as(model_.tensors[index], storages[index]));
-  }
-  Json record = {{"version", kRecordVersion}};
-  const size_t shards = metadata_.size();
-  const size_t config_file = shards + side_file_count_;
-  for (uint32_t index = 0; index < model_.files.size(); ++index) {
-    const SourceFile& source = model_.files[index];
-    PlacedFile& file = layout.files.emplace_back();
-    file.name = index == 0 && !indexed_ ? kWeightsName : source.name;
-    Json& content_hash = record["files"][printable(file.name)] = "";
-    if (index < shards || index >= config_file) continue;
-    file.copy_of = index;
-    file.size = source.stamp.size;
-    content_hash = hex16(InputFile(source.path).content_hash());
-  }
-
-  Json config = config_;
-  config.erase(kQuantizationKey);
-  if (recipe) {
-    config[kQuantizationKey] = quantization_config(layout);
-    record["recipe"] = recipe_json(*recipe);
-    record["config_xxh3"] = hash_of_quantization(config);
-  }
-  set_content(layout.files[config_file], config);
-  record["files"][kConfigName] = fingerprint(layout.files[config_file].text);
-
-  Json shard_index = {{"metadata", {{"total_size", 0}}}};
-  for (uint32_t shard = 0; shard < shards; ++shard) place_shard(layout, shard, record, shard_index);
-  if (indexed_) {
-    set_content(layout.files.back(), shard_index);
-    require_index_size(model_.path, "the output's shard index", layout.files.back().size);
-  }
-  return layout;
+// Without what describes the source's own files.
+Json plain_config(const Folder& model) {
+  Json config = model.config.root;
+  for (const char* key : kQuantizationKeys) config.erase(key);
+  config.erase(kWeightsFileKey);
+  return config;
 }
 
-void Checkpoint::place_shard(Layout& layout, uint32_t shard, const Json& record,
-                             Json& shard_index) const {
+Json plain_metadata(const JsonDocument& shard) {
   Json metadata = {{"format", "pt"}};
-  for (const auto& [key, value] : metadata_[shard].items()) {
+  for (const auto& [key, value] : shard.root.items()) {
     if (!key.starts_with(kRecordKey)) metadata.emplace(key, value);
   }
-  if (shard == 0) metadata[kRecordKey] = record.dump();
+  return metadata;
+}
 
-  PlacedFile& file = layout.files[shard];
+void add_companions(const Folder& source, Plan& plan, Json& record) {
+  for (const SourceFile& file : source.companion_files()) {
+    const auto index = static_cast<uint32_t>(plan.files.size());
+    plan.files.push_back({.name = file.name, .size = file.stamp.size, .copy_of = index});
+    record["files"][printable(file.name)] =
+        hex16(plan.is_rehearsal ? 0 : InputFile(file.path).content_hash());
+  }
+  plan.left_out = source.left_out;
+}
+
+void place_shard(const Folder& source, Plan& plan, uint32_t shard, const Json& record,
+                 Json& shard_index) {
+  Json metadata = plain_metadata(source.metadata[shard]);
+  if (shard == 0) metadata[kRecordKey] = record.dump();
+  PlannedFile& file = plan.files[shard];
   file.text = begin_safetensors_header(metadata);
   std::vector<SafetensorsArray> arrays;
-  const auto is_earlier = [shard](const PlacedTensor& placed) {
-    return placed.tensor.values.file < shard;
+  const auto shard_of = [](const PlannedTensor& planned) {
+    return planned.tensor.parts[kValues].file;
   };
-  for (auto next = std::ranges::partition_point(layout.tensors, is_earlier);
-       next != layout.tensors.end() && next->tensor.values.file == shard; ++next) {
-    PlacedTensor& placed = *next;
-    if (layout.has_checksums) {
-      file.text += ',';
-      append_checksum_slot(file.text, kChecksumPrefix + placed.tensor.name, placed);
+  for (PlannedTensor& planned : std::ranges::equal_range(plan.tensors, shard, {}, shard_of)) {
+    if (plan.recipe) {
+      file.text += ',' + Json(kChecksumPrefix + planned.tensor.name).dump() + ":\"";
+      append_checksum_slot(file.text, planned);
+      file.text += '"';
     }
-    for (SafetensorsArray& array : arrays_of(placed)) {
-      if (shard_index["weight_map"].contains(array.name)) {
-        fail(model_.path, "the output would have two tensors named " + in_quotes(array.name),
+    for (SafetensorsArray& array : arrays_of(planned)) {
+      if (!shard_index["weight_map"].emplace(array.name, file.name).second) {
+        fail(source.path, "the output would have two tensors named " + in_quotes(array.name),
              "remove the leftover of an earlier quantization");
       }
-      shard_index["weight_map"][array.name] = file.name;
       array.extent->file = shard;
       arrays.push_back(std::move(array));
     }
   }
   file.size = finish_safetensors_header(file.text, std::move(arrays));
-  require_index_size(model_.path, "the output's header", file.text.size());
+  require_index_size(source.path, "the output's header", file.text.size());
   Json& total = shard_index["metadata"]["total_size"];
   total = total.get<uint64_t>() + file.size - file.text.size();
 }
 
-}  // namespace tbq
+}  // namespace
+
+void lay_out(const Folder& source, Plan& plan) {
+  Json record = new_record(plan);
+  const size_t shards = source.metadata.size();
+  for (const SourceFile& shard : std::span(source.files).first(shards)) {
+    plan.files.push_back({source.indexed ? shard.name : kWeightsName});
+    record["files"][printable(plan.files.back().name)] = "";
+  }
+  add_companions(source, plan, record);
+
+  Json config = plain_config(source);
+  if (plan.recipe) {
+    config[kQuantizationKey] = quantization_config(source, plan);
+    record["recipe"] = recipe_json(*plan.recipe);
+    record["config_xxh3"] = hash_of_quantization(config);
+    if (!member(source.config.root, kQuantizationKey).is_null()) {
+      plan.notes["the weights are not quantized, so the source's quantization_config is dropped"] =
+          Severity::Info;
+    }
+  }
+  plan.files.push_back(json_file(kConfigName, config));
+  record["files"][kConfigName] = fingerprint(plan.files.back().text);
+  if (source.indexed) record["files"][kShardIndexName] = "";
+
+  JsonDocument shard_index;
+  shard_index.root["metadata"]["total_size"] = 0;
+  for (uint32_t shard = 0; shard < shards; ++shard) {
+    place_shard(source, plan, shard, record, shard_index.root);
+  }
+  if (!source.indexed) return;
+  plan.files.push_back(json_file(kShardIndexName, shard_index.root));
+  require_index_size(source.path, "the output's shard index", plan.files.back().size);
+}
+
+std::string first_difference(const Folder& output, const Folder& source) {
+  if (plain_config(output) != plain_config(source)) return "its config.json has other settings";
+  if (!output.index_is_bare) return in_quotes(kShardIndexName) + " in it has been edited";
+  if (!std::ranges::equal(output.metadata, source.metadata, {}, plain_metadata, plain_metadata)) {
+    return "its shards or their metadata differ";
+  }
+  for (const SourceFile& file : output.files) {
+    const auto written = output.written_files.find(printable(file.name));
+    if (written == output.written_files.end() || written->second.empty()) continue;
+    const fs::path original = source.path / file.name;
+    if (file.name != kConfigName &&
+        (!stamp_of(original).value_or(Stamp()).is_regular ||
+         hex16(InputFile(original).content_hash()) != written->second)) {
+      return "its " + in_quotes(file.name) + " is not this source's";
+    }
+  }
+  return "";
+}
+
+}  // namespace tbq::checkpoint

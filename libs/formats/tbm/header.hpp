@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace tbq {
+namespace tbq::tbm {
 
 inline constexpr uint32_t kBlobMagic = 0x31304254;
 inline constexpr uint32_t kBlobVersion = 1;
@@ -26,4 +26,4 @@ static_assert(sizeof(BlobHeader) == 49);
 inline constexpr uint8_t kPrecisionInt8 = 7;
 inline constexpr uint8_t kPrecisionInt4 = 8;
 
-}  // namespace tbq
+}  // namespace tbq::tbm

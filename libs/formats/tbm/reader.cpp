@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/cancel.hpp"
 #include "base/text.hpp"
-#include "formats/geometry.hpp"
+#include "codecs/integers.hpp"
+#include "codecs/plain.hpp"
+#include "formats/entry.hpp"
+#include "formats/record.hpp"
 #include "formats/signature.hpp"
 #include "formats/tbm/header.hpp"
 #include "formats/tbm/tbm.hpp"
 
-namespace tbq {
+namespace tbq::tbm {
 namespace {
 
 BlobHeader read_header(const InputFile& file, uint64_t offset) {
@@ -19,9 +23,9 @@ BlobHeader read_header(const InputFile& file, uint64_t offset) {
 }
 
 [[noreturn]] void fail_without_index(const InputFile& file) {
-  if (read_signature(file) != Signature::TbmBlob) {
+  if (file.size() < sizeof kBlobMagic || load<uint32_t>(file.read_head(4).data()) != kBlobMagic) {
     fail(file.path(), "not a .tbm file: it has neither the magic number nor an index",
-         "give a .tbm file or a safetensors checkpoint, the formats that tb-quant reads");
+         "give a model in one of the formats that 'tb-quant --help' names");
   }
   // A .tbm that was cut right behind its first blob looks the same, so the name decides.
   if (file.size() >= kBlobHeaderSize && lower_case(file.path().extension().native()) != ".tbm") {
@@ -50,17 +54,15 @@ uint64_t find_index(const InputFile& file) {
   return end - length;
 }
 
-Storage storage_of(const BlobHeader& header, const Entry& entry) {
+CodecPtr codec_of(const BlobHeader& header, const Entry& entry) {
   const uint8_t precision = header.precision;
-  if (precision <= static_cast<uint8_t>(FloatType::F64)) return static_cast<FloatType>(precision);
+  if (precision <= static_cast<uint8_t>(FloatType::F64))
+    return float_codec(static_cast<FloatType>(precision));
   if (precision != kPrecisionInt4 && precision != kPrecisionInt8) {
     entry.reject(fmt::format("its header has the unknown precision code {}", precision));
   }
-  Encoding encoding;
-  encoding.codebook.bits = precision == kPrecisionInt4 ? 4 : 8;
-  encoding.codebook.asymmetric = entry.number_or("zp_count", 0) != 0;
-  encoding.group_size = entry.number_or("group_size", 0);
-  return encoding;
+  return integer_codec({precision == kPrecisionInt4 ? 4U : 8U, entry.number_or("zp_count", 0) != 0},
+                       entry.number_or("group_size", 0), Packing::Flat);
 }
 
 void require_agreement(const Tensor& tensor, const Entry& entry) {
@@ -74,13 +76,13 @@ void require_agreement(const Tensor& tensor, const Entry& entry) {
   require("num_mask_bytes", tensor.masks.size);
   require("nm_n", tensor.nm_n);
   require("nm_m", tensor.nm_m);
-  if (tensor.encoding() != nullptr) {
-    require("scale_count", tensor.scales.size / sizeof(float));
-    require("zp_count", tensor.zero_points.size);
+  if (tensor.codec->is_quantized()) {
+    require("scale_count", tensor.parts[kScales].size / sizeof(float));
+    require("zp_count", tensor.parts[kZeroPoints].size);
   }
-  if (entry.has("dtype") && entry.text("dtype") != type_name(tensor.storage)) {
+  if (entry.has("dtype") && entry.text("dtype") != tensor.codec->name()) {
     entry.reject(fmt::format("the index disagrees with its header: \"dtype\" is {}, not {}",
-                             in_quotes(entry.text("dtype")), type_name(tensor.storage)));
+                             in_quotes(entry.text("dtype")), tensor.codec->name()));
   }
 }
 
@@ -98,10 +100,12 @@ Tensor read_tensor(const InputFile& file, const Entry& entry, uint64_t index_off
   tensor.name = entry.tensor();
   tensor.shape = entry.numbers("shape");
   tensor.count = header.num_weights;
-  tensor.storage = storage_of(header, entry);
+  // Pruners drop dimensions after the second, so only the first can be trusted.
+  const uint64_t rows = tensor.shape.empty() ? 1 : tensor.shape[0];
+  tensor.columns = rows == 0 ? 0 : tensor.count / rows;
   tensor.nm_n = header.nm_n;
   tensor.nm_m = header.nm_m;
-  measure_extents(tensor);
+  tensor.store_with(codec_of(header, entry));
   tensor.header = {0, offset, kBlobHeaderSize};
   const uint64_t weights_end = place_weights(tensor, add_sizes(offset, header.weights_offset));
   tensor.masks = {0,
@@ -111,7 +115,7 @@ Tensor read_tensor(const InputFile& file, const Entry& entry, uint64_t index_off
   if (std::max(weights_end, tensor.masks.end()) > index_offset) {
     entry.reject("its weights or masks reach outside the file's data");
   }
-  if (tensor.values.offset < tensor.header.end() || tensor.masks.offset < weights_end) {
+  if (tensor.parts[kValues].offset < tensor.header.end() || tensor.masks.offset < weights_end) {
     entry.reject("its header, weights and masks overlap");
   }
   return tensor;
@@ -132,39 +136,39 @@ void require_no_overlap(const Model& model) {
 
 }  // namespace
 
-Tbm::Tbm(const InputFile& file) : Tbm(file, find_index(file)) {}
+std::unique_ptr<Model> read(const fs::path& path) {
+  const InputFile file(path);
+  file.expect_small_reads();
+  const uint64_t index_offset = find_index(file);
+  const uint64_t index_size = file.size() - sizeof(uint32_t) - index_offset;
+  require_index_size(path, "the index", index_size);
+  auto model = std::make_unique<File>();
+  model->path = path;
+  model->files = {{path, "", file.stamp()}};
+  model->index = parse_object(file.read_text(index_offset, index_size), path, "the index");
+  const Json& entries = member(model->index.root, "tensors");
+  if (!entries.is_array()) fail_damaged(path, "the index has no list of \"tensors\"");
 
-Tbm::Tbm(const InputFile& file, uint64_t index_offset)
-    : index_(file, index_offset, file.size() - sizeof(uint32_t) - index_offset, "the index") {
-  const fs::path& path = file.path();
-  simdjson::dom::array entries;
-  if (index_.root()["tensors"].get(entries) != simdjson::SUCCESS) {
-    fail_damaged(path, "the index has no list of \"tensors\"");
-  }
-
-  model_.path = path;
-  model_.files = {{path, "", file.stamp()}};
-  if (IndexValue found; index_.root()[kRecordKey].get(found) == simdjson::SUCCESS) {
-    const Json record = as_json(found);
-    if (!record.contains("version") || record["version"] != kRecordVersion) {
-      fail(path, "the index has a record of an unknown version", "use a newer tb-quant");
-    }
-    model_.recipe = recipe_from(record);
-  }
+  const bool is_ours = model->index.root.contains(kRecordKey);
   std::unordered_set<std::string_view> names;
-  for (const IndexValue object : entries) {
-    if (!object["name"].is_string() || !is_text(object["name"].value())) {
-      fail_damaged(path, fmt::format("entry {} of the index has no name", model_.tensors.size()));
+  model->tensors.reserve(entries.size());
+  for (const Json& object : entries) {
+    throw_if_cancelled();
+    if (!is_text(member(object, "name"))) {
+      fail_damaged(path, fmt::format("entry {} of the index has no name", model->tensors.size()));
     }
-    const std::string_view name = object["name"];
+    const auto& name = member(object, "name").get_ref<const std::string&>();
     const Entry entry(object, path, name);
     if (!names.insert(name).second) entry.reject("the index repeats this name");
-    Tensor& tensor = model_.tensors.emplace_back(read_tensor(file, entry, index_offset));
-    if (model_.recipe || entry.has(kChecksumKey)) {
+    Tensor& tensor = model->tensors.emplace_back(read_tensor(file, entry, index_offset));
+    if (is_ours || entry.has(kChecksumKey)) {
       tensor.checksum = parse_checksum(entry.text(kChecksumKey), path, name);
     }
   }
-  require_no_overlap(model_);
+  require_no_overlap(*model);
+  const Json& record = member(model->index.root, kRecordKey);
+  if (is_ours) read_record(*model, record, record);
+  return model;
 }
 
-}  // namespace tbq
+}  // namespace tbq::tbm

@@ -35,6 +35,9 @@ struct Options {
   // and convert() throws the same.
   std::function<void(const Progress&)> on_progress;
   std::stop_token stop_token;
+
+  // Globs for more files to copy from a checkpoint's folder.
+  std::vector<std::string> copy;
 };
 
 struct Summary {

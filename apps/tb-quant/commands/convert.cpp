@@ -1,0 +1,61 @@
+#include "base/cancel.hpp"
+#include "base/text.hpp"
+#include "batch/batch.hpp"
+#include "commands/commands.hpp"
+#include "jobs/run.hpp"
+#include "reports/report_files.hpp"
+#include "reports/run_report.hpp"
+#include "terminal/progress.hpp"
+
+namespace tbq {
+namespace {
+
+RunResult run(std::span<const Request> requests, const ConversionOptions& options, Console& console,
+              Progress& progress) {
+  progress.expect(requests);
+  return run_conversions(
+      requests, options, progress, [&](const Request& request, const Conversion& conversion) {
+        if (!options.history_of) return console.print_result(plan_text(conversion));
+        const uint64_t size = conversion.plan().totals(conversion.source()).output_bytes;
+        console.print_result(printable(request.model.native() + " -> " + request.output.native()) +
+                             " (" + counted(size, "byte") + ")\n" + plan_text(conversion) + '\n');
+      });
+}
+
+RunResult run_batch(const Arguments& arguments, Console& console, Progress& progress) {
+  try {
+    const Batch batch(arguments.model, arguments.output, arguments.share, arguments.options,
+                      progress);
+    if (!arguments.options.dry_run) batch.prepare_output();
+    return run(batch.requests(), batch.options(), console, progress);
+  } catch (const Cancelled&) {
+    // Before the models are known. A report of an earlier run must not stand for this one.
+    return {{{{arguments.model, arguments.model, arguments.output}}}};
+  }
+}
+
+}  // namespace
+
+int run_convert(const Arguments& arguments, Console& console) {
+  Progress progress(arguments, console);
+  const Request request = {arguments.model, arguments.model, arguments.output};
+  const RunResult result = arguments.command == Command::Batch
+                               ? run_batch(arguments, console, progress)
+                               : run({&request, 1}, arguments.options, console, progress);
+  const Cancellation reports_are_still_wanted(nullptr);
+  progress.stop();
+  progress.log_times(result.times);
+  progress.summarize(result.outcomes);
+
+  const std::string summary = summary_text(result.outcomes, arguments, progress.seconds());
+  if (!summary.empty()) console.log_to_file(Level::info, summary.substr(0, summary.find('\n')));
+  console.print_result(summary);
+  if (!arguments.report.empty()) {
+    write_report_file(arguments.report, report_text(result.outcomes, arguments, progress.seconds()),
+                      arguments.options.sync);
+  }
+  progress.deliver_events();
+  return std::ranges::any_of(result.outcomes, &Outcome::went_wrong) ? kExitFailed : kExitDone;
+}
+
+}  // namespace tbq

@@ -1,0 +1,278 @@
+#include "options/arguments.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "base/text.hpp"
+#include "base/version.hpp"
+#include "options/config_file.hpp"
+
+namespace tbq {
+namespace {
+
+constexpr const char* kMainFooter = R"(Other commands, each with its own --help:
+  batch SOURCE_DIR OUTPUT_DIR   Convert every model under a folder
+  inspect FILE                  List a model's tensors
+  verify FILE                   Check a converted model, and measure its error
+  dequantize                    Decode a converted model to FP32
+
+Examples:
+  tb-quant --model model.tbm --output model.int4.tbm
+  tb-quant --model model.tbm --output model.int8.tbm --dtype int8 --group-size row
+  tb-quant --model model.tbm --output small.tbm --method mse --rule 'lm_head=int8'
+  tb-quant --model ./SmolLM2-135M-Instruct --output ./SmolLM2-int4
+  tb-quant batch models/ models-int4/ --report report.xml
+
+Exit status: 0 done, 1 a conversion or check failed, 2 wrong usage.)";
+
+std::optional<Command> command_named(std::string_view word) {
+  if (word == "batch") return Command::Batch;
+  if (word == "inspect") return Command::Inspect;
+  if (word == "verify") return Command::Verify;
+  if (word == "dequantize") return Command::Dequantize;
+  return std::nullopt;
+}
+
+// Makes a validator of a function that throws on what it cannot parse.
+template <class Parse>
+CLI::Validator parsed_by(Parse parse) {
+  return {[parse](const std::string& text) -> std::string {
+            try {
+              parse(text);
+              return "";
+            } catch (const Error& error) {
+              return error.what();
+            }
+          },
+          ""};
+}
+
+class Parser {
+ public:
+  explicit Parser(Command command) {
+    arguments_.command = command;
+    app_.get_formatter()->column_width(32);
+    app_.set_version_flag("--version", std::string("tb-quant ") + kVersion,
+                          "Print the version and exit");
+    switch (command) {
+      case Command::Convert:
+        define_convert();
+        break;
+      case Command::Batch:
+        define_batch();
+        break;
+      case Command::Inspect:
+        define_inspect();
+        break;
+      case Command::Verify:
+        define_verify();
+        break;
+      case Command::Dequantize:
+        define_dequantize();
+        break;
+    }
+  }
+
+  std::variant<Arguments, int> parse(std::span<char*> words) {
+    try {
+      app_.parse(static_cast<int>(words.size()), words.data());
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() == 0) return app_.exit(error);
+      if (arguments_.command == Command::Convert) require_no_late_command();
+      throw Error(printable(error.what()) + "; see '" + app_.get_name() + " --help'", Cause::Usage);
+    }
+    ConversionOptions& options = arguments_.options;
+    if (quantizes_) options.recipe = Recipe::parse(recipe_, known_dtypes());
+    if (!max_memory_.empty()) options.limits.max_memory = parse_size(max_memory_).value();
+    options.sync = no_sync_ ? Sync::No : Sync::Yes;
+    arguments_.share = Share::parse(share_);
+    const CLI::Option* config = app_.get_config_ptr();
+    if (config != nullptr && config->count() > 0) arguments_.config = config->results().back();
+    return arguments_;
+  }
+
+ private:
+  void require_no_late_command() const {
+    for (const std::string& word : app_.remaining()) {
+      if (!command_named(word)) continue;
+      throw Error("the command comes before all flags, as in 'tb-quant " + word + " ...'",
+                  Cause::Usage);
+    }
+  }
+
+  void describe(const char* name, const char* description, const char* footer) {
+    app_.name(name);
+    app_.description(description);
+    app_.footer(footer);
+  }
+
+  CLI::Option* add_path(const char* name, std::string& path, const char* type, const char* help) {
+    const auto not_empty = [](const std::string& text) {
+      return text.empty() ? "the path is empty" : "";
+    };
+    return app_.add_option(name, path, help)->type_name(type)->check(not_empty);
+  }
+
+  void define_convert() {
+    describe("tb-quant",
+             "Quantizes a .tbm model or a safetensors checkpoint to group-wise INT4 or INT8.",
+             kMainFooter);
+    add_model_and_output();
+    add_recipe();
+    add_writing();
+  }
+
+  void define_batch() {
+    describe("tb-quant batch",
+             "Converts every model under a folder into a mirrored tree. Run it again to resume.",
+             "Examples:\n  tb-quant batch models/ models-int4/\n"
+             "  tb-quant batch models/ models-int8/ --dtype int8 --shard 0/4 --report shard0.xml");
+    add_path("SOURCE_DIR", arguments_.model, "", "The folder to search")->required();
+    add_path("OUTPUT_DIR", arguments_.output, "", "The folder to write")->required();
+    app_.add_option("--shard", share_, "Take share I, from 0, of N size-balanced shares")
+        ->type_name("I/N")
+        ->check(parsed_by(Share::parse));
+    add_recipe();
+    add_writing();
+  }
+
+  void define_inspect() {
+    describe("tb-quant inspect", "Lists a model's tensors, sizes and recipe, from its index alone.",
+             "Example:\n  tb-quant inspect model.int4.tbm");
+    add_file_and_json();
+  }
+
+  void define_verify() {
+    describe(
+        "tb-quant verify",
+        "Checks a converted model's structure and checksums, and compares it with its source.",
+        "Examples:\n  tb-quant verify model.int4.tbm\n"
+        "  tb-quant verify model.int4.tbm --model model.tbm --max-error 0.15 --html errors.html");
+    add_file_and_json();
+    CLI::Option* model =
+        add_path("--model", arguments_.model, "SOURCE", "Compare every weight with this model's");
+    const auto is_bound = [](const std::string& text) {
+      double value = 0;
+      return std::istringstream(text) >> value && value >= 0 ? ""
+                                                             : "it must be a number, 0 or more";
+    };
+    app_.add_option("--max-error", arguments_.max_error,
+                    "Fail if a tensor's relative L2 error is above X")
+        ->type_name("X")
+        ->check(is_bound)
+        ->needs(model);
+    add_path("--html", arguments_.html, "FILE", "Write a page that charts each tensor's error")
+        ->needs(model);
+    add_running();
+  }
+
+  void define_dequantize() {
+    describe("tb-quant dequantize", "Decodes a converted model's weights to FP32.",
+             "Example:\n  tb-quant dequantize --model model.int4.tbm --output decoded.tbm");
+    add_model_and_output();
+    add_writing();
+  }
+
+  void add_file_and_json() {
+    add_path("FILE", arguments_.file, "", "A .tbm file or a checkpoint")->required();
+    app_.add_flag("--json", arguments_.json, "Print JSON instead of text");
+  }
+
+  void add_model_and_output() {
+    add_path("--model", arguments_.model, "IN", "A .tbm file or a checkpoint")->required();
+    add_path("--output", arguments_.output, "OUT", "The file or folder to write")->required();
+  }
+
+  void add_recipe() {
+    quantizes_ = true;
+    app_.option_defaults()->group("Recipe");
+    app_.add_option("--dtype", recipe_.dtype, "int4 (default) or int8")
+        ->type_name("TYPE")
+        ->check(parsed_by([](const std::string& text) { parse_dtype(text, known_dtypes()); }));
+    app_.add_option("--scheme", recipe_.scheme, "symmetric (default) or asymmetric")
+        ->type_name("SCHEME")
+        ->check(parsed_by(parse_scheme));
+    app_.add_option("--group-size", recipe_.group_size,
+                    "Weights per scale (default auto: 128); 0 is row for int8, tensor for int4")
+        ->type_name("N|row|tensor")
+        ->check(parsed_by(parse_grouping));
+    app_.add_option("--method", recipe_.method,
+                    "minmax (default for .tbm) or mse (default for checkpoints)")
+        ->type_name("METHOD")
+        ->check(parsed_by(parse_method));
+    // One word each time, so that a rule cannot swallow a batch's folders.
+    app_.add_option("--rule", recipe_.rules,
+                    "For matching tensors: keep, or such as int8,group=row; first match wins")
+        ->type_name("REGEX=SPEC")
+        ->allow_extra_args(false);
+  }
+
+  void add_writing() {
+    app_.option_defaults()->group("Writing");
+    app_.add_flag("--force", arguments_.options.force,
+                  quantizes_ ? "Replace an output that this source did not give; redo a whole batch"
+                             : "Replace an existing output");
+    app_.add_option("--copy", arguments_.options.copy,
+                    "Also copy these files from a checkpoint's folder")
+        ->type_name("GLOB")
+        ->allow_extra_args(false);
+    app_.add_flag("--no-sync", no_sync_,
+                  "Do not wait for the disk; a power cut may then lose the output");
+    app_.add_flag("--dry-run", arguments_.options.dry_run, "Print the plan and write nothing");
+    add_path("--report", arguments_.report, "FILE",
+             "Write each model's outcome as JSON, or as JUnit for *.xml");
+    add_running();
+  }
+
+  void add_running() {
+    Limits& limits = arguments_.options.limits;
+    app_.option_defaults()->group("Run");
+    app_.add_option("--threads", limits.threads, "Default: the CPUs that affinity and quota allow")
+        ->type_name("N")
+        ->check(CLI::Range(1U, kMostThreads).description(""));
+    app_.add_option("--max-memory", max_memory_,
+                    "Bound the buffers, as in 512M or 1.5GiB; wins over --threads")
+        ->type_name("SIZE")
+        ->check([](const std::string& size) {
+          return parse_size(size) >= kMemoryPerThread ? "" : "it must be a size of at least 8M";
+        });
+    app_.add_option("--progress", arguments_.progress, "auto (default), bar, plain, json or none")
+        ->type_name("MODE")
+        ->check(CLI::IsMember({"auto", "bar", "plain", "json", "none"}).description(""));
+    app_.add_option("--log-level", arguments_.log_level,
+                    "debug, info (default), warn, error or off")
+        ->type_name("LEVEL")
+        ->check(
+            CLI::IsMember({"trace", "debug", "info", "warn", "warning", "error", "critical", "off"})
+                .description(""));
+    add_path("--log-file", arguments_.log_file, "FILE", "Append the log to this file too");
+    app_.set_config("--config", "", "Read flags from a TOML file; the command line wins")
+        ->type_name("FILE.toml")
+        ->group("Run");
+    app_.config_formatter(toml_reader(app_));
+  }
+
+  CLI::App app_;
+  Arguments arguments_;
+  RecipeText recipe_;
+  std::string max_memory_;
+  std::string share_ = "0/1";
+  bool quantizes_ = false;
+  bool no_sync_ = false;
+};
+
+}  // namespace
+
+std::variant<Arguments, int> parse_arguments(std::span<char*> words) {
+  const std::string_view first = words.size() > 1 ? words[1] : "-";
+  if (const std::optional<Command> named = command_named(first)) {
+    return Parser(*named).parse(words.subspan(1));
+  }
+  if (!first.starts_with('-')) {
+    throw Error(
+        in_quotes(first) + " is not a command; use --model and --output, or see 'tb-quant --help'",
+        Cause::Usage);
+  }
+  return Parser(Command::Convert).parse(words);
+}
+
+}  // namespace tbq

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <variant>
+
+#include "batch/share.hpp"
+#include "jobs/conversion.hpp"
+
+namespace tbq {
+
+inline constexpr int kExitDone = 0;
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitUsage = 2;
+
+enum class Command { Convert, Batch, Inspect, Verify, Dequantize };
+
+struct Arguments {
+  Command command = Command::Convert;
+  std::string model;  // Or a batch's source folder, or what verify compares with.
+  std::string output;
+  std::string file;  // To inspect or verify.
+  ConversionOptions options;
+  Share share;
+  bool json = false;
+  std::optional<double> max_error;
+  std::string html;
+  std::string report;
+  std::string progress = "auto";
+  std::string log_level = "info";
+  std::string log_file;
+  std::string config;
+};
+
+// An exit status if there is nothing to run, as after --help. Throws usage errors.
+std::variant<Arguments, int> parse_arguments(std::span<char*> words);
+
+}  // namespace tbq

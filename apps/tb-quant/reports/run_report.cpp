@@ -1,0 +1,127 @@
+#include "reports/run_report.hpp"
+
+#include <fmt/format.h>
+
+#include "reports/describe.hpp"
+#include "reports/markup.hpp"
+#include "terminal/table.hpp"
+
+namespace tbq {
+namespace {
+
+size_t count_of(std::span<const Outcome> outcomes, Status status) {
+  return static_cast<size_t>(std::ranges::count(outcomes, status, &Outcome::status));
+}
+
+std::string totals_text(const Totals& totals, const Arguments& arguments) {
+  std::string text =
+      fmt::format("{} {}, {} kept; {} -> {}", counted(totals.converted_tensors, "tensor"),
+                  arguments.options.recipe ? "quantized" : "decoded", totals.kept_tensors,
+                  human_size(totals.input_bytes), human_size(totals.output_bytes));
+  if (arguments.options.dry_run) text += fmt::format(" ({} bytes)", totals.output_bytes);
+  if (!arguments.options.recipe) return text;
+  return text + fmt::format("; {:.2f} bits per weight; {:.1f}% of the output's bytes unquantized",
+                            totals.bits_per_weight(),
+                            100 * ratio(totals.kept_bytes, totals.output_bytes));
+}
+
+std::string batch_text(std::span<const Outcome> outcomes, bool dry_run) {
+  std::string text =
+      fmt::format("{}: {} {}, {} up to date, {} skipped, {} failed",
+                  counted(outcomes.size(), "model"), count_of(outcomes, Status::Converted),
+                  dry_run ? "to convert" : "converted", count_of(outcomes, Status::UpToDate),
+                  count_of(outcomes, Status::Skipped), count_of(outcomes, Status::Failed));
+  if (const size_t left = count_of(outcomes, Status::NotRun); left > 0) {
+    const bool disk_full = std::ranges::any_of(outcomes, [](const Outcome& outcome) {
+      return outcome.error && outcome.error->cause() == Cause::DiskFull;
+    });
+    text += fmt::format(", {} not run because {}", left,
+                        disk_full ? "the disk is full" : "of the interrupt");
+  }
+  return text;
+}
+
+std::string junit_case(const Outcome& outcome) {
+  std::string text = fmt::format(R"(    <testcase classname="tb-quant" name="{}" time="{:.3f}">)",
+                                 escape_markup(outcome.request.name), outcome.seconds);
+  const std::string message =
+      escape_markup(outcome.message().empty() ? status_name(outcome.status) : outcome.message());
+  if (outcome.went_wrong()) {
+    text += fmt::format(R"(<failure message="{0}">{0}</failure>)", message);
+  } else if (outcome.status == Status::Skipped) {
+    text += fmt::format(R"(<skipped message="{}"/>)", message);
+  } else {
+    text += fmt::format("<system-out>{}: {} bytes in, {} bytes out</system-out>", message,
+                        outcome.totals.input_bytes, outcome.totals.output_bytes);
+  }
+  return text + "</testcase>\n";
+}
+
+std::string junit_report(std::span<const Outcome> outcomes, double seconds) {
+  const std::string counts = fmt::format(
+      R"(name="tb-quant" tests="{}" failures="{}" errors="0" skipped="{}" time="{:.3f}")",
+      outcomes.size(), std::ranges::count_if(outcomes, &Outcome::went_wrong),
+      count_of(outcomes, Status::Skipped), seconds);
+  std::string text = fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0}>\n", counts);
+  for (const Outcome& outcome : outcomes) text += junit_case(outcome);
+  return text + "  </testsuite>\n</testsuites>\n";
+}
+
+}  // namespace
+
+std::string plan_text(const Conversion& conversion) {
+  constexpr std::array kActions = {"keep", "quantize", "decode"};  // In the order of Action.
+  const Plan& plan = conversion.plan();
+  std::vector<const PlannedTensor*> listed;
+  for (const PlannedTensor& planned : plan.tensors) listed.push_back(&planned);
+  if (!conversion.source().has_own_order) {
+    std::ranges::stable_sort(
+        listed, precedes, [](const auto* planned) -> auto& { return planned->tensor.name; });
+  }
+  Table table("<><<<><", {"tensor", "shape", "action", "type", "groups", "bytes", "reason"});
+  for (const PlannedTensor* planned : listed) {
+    const Tensor& tensor = planned->tensor;
+    table.add({tensor.name, shape_text(tensor), kActions[static_cast<size_t>(planned->action)],
+               tensor.codec->name(), grouping_text(tensor), std::to_string(reported_bytes(tensor)),
+               planned->reason});
+  }
+  std::string text = table.text();
+  for (const PlannedFile& file : plan.files) {
+    if (file.copy_of) text += "would copy " + printable(file.name) + '\n';
+  }
+  for (const std::string& name : plan.left_out) text += "would leave out " + printable(name) + '\n';
+  if (conversion.replaced().empty()) return text;
+  return text + "would replace " + printable(conversion.replaced()) + '\n';
+}
+
+std::string summary_text(std::span<const Outcome> outcomes, const Arguments& arguments,
+                         double seconds) {
+  const bool is_batch = arguments.command == Command::Batch;
+  const bool any_converted = count_of(outcomes, Status::Converted) > 0;
+  if (!is_batch && !any_converted) return "";
+  std::string text =
+      is_batch ? batch_text(outcomes, arguments.options.dry_run) : printable(arguments.output);
+  if (any_converted) {
+    text += (is_batch ? "; " : ": ") + totals_text(converted_totals(outcomes), arguments);
+  }
+  text += arguments.options.dry_run ? "; dry run, nothing written\n"
+                                    : fmt::format("; {:.2f} s\n", seconds);
+  for (const Outcome& outcome : outcomes) {
+    if (outcome.status == Status::Failed) text += "  failed: " + outcome.message() + '\n';
+  }
+  return text;
+}
+
+std::string report_text(std::span<const Outcome> outcomes, const Arguments& arguments,
+                        double seconds) {
+  if (lower_case(arguments.report).ends_with(".xml")) return junit_report(outcomes, seconds);
+  OrderedJson models = OrderedJson::array();
+  for (const Outcome& outcome : outcomes) models.push_back(outcome_json(outcome));
+  return json_document({{"version", kJsonVersion},
+                        {"dry_run", arguments.options.dry_run},
+                        {"summary", summary_json(outcomes, seconds)},
+                        {"models", std::move(models)}});
+}
+
+}  // namespace tbq

@@ -1,0 +1,15 @@
+// What a run did, for people and for CI servers.
+#pragma once
+
+#include "options/arguments.hpp"
+
+namespace tbq {
+
+std::string plan_text(const Conversion& conversion);
+std::string summary_text(std::span<const Outcome> outcomes, const Arguments& arguments,
+                         double seconds);
+// JUnit XML or JSON, by the name of arguments.report.
+std::string report_text(std::span<const Outcome> outcomes, const Arguments& arguments,
+                        double seconds);
+
+}  // namespace tbq

@@ -1,0 +1,18 @@
+// A verdict as text, JSON and HTML.
+#pragma once
+
+#include <array>
+
+#include "jobs/verdict.hpp"
+
+namespace tbq {
+
+// Relative error, signal-to-noise ratio and largest error.
+std::array<std::string, 3> error_cells(const Deviation& deviation, bool is_measured);
+
+std::string verdict_text(const Verdict& verdict);
+std::string verdict_json(const Verdict& verdict);
+// Needs a source.
+std::string verdict_html(const Verdict& verdict);
+
+}  // namespace tbq

@@ -1,0 +1,174 @@
+#include "terminal/progress.hpp"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/text.hpp"
+
+namespace tbq {
+namespace {
+
+constexpr auto kTick = std::chrono::milliseconds(100);
+constexpr double kSecondsBetweenHeartbeats = 5;
+
+// One short of the width, since some terminals wrap at the last column.
+size_t bar_columns() {
+  winsize size{};
+  ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+  return size.ws_col > 0 ? size.ws_col - 1U : 79;
+}
+
+}  // namespace
+
+Progress::Mode Progress::choose_mode(const Arguments& arguments) {
+  const std::string& name = arguments.progress;
+  if (name == "json") return Mode::Json;
+  if (name == "none" || arguments.options.dry_run) return Mode::None;
+  const char* terminal = std::getenv("TERM");
+  const bool can_redraw =
+      ::isatty(STDERR_FILENO) == 1 && (terminal == nullptr || terminal != std::string_view("dumb"));
+  return name == "bar" || (name == "auto" && can_redraw) ? Mode::Bar : Mode::Plain;
+}
+
+Progress::Progress(const Arguments& arguments, Console& console)
+    : console_(console),
+      mode_(choose_mode(arguments)),
+      is_batch_(arguments.command == Command::Batch),
+      is_dry_run_(arguments.options.dry_run) {
+  try {
+    if (mode_ == Mode::Json) events_.emplace();
+    if (mode_ == Mode::None) return;
+    ticker_ = std::jthread([this](const std::stop_token& stop) { tick_until_stopped(stop); });
+  } catch (const std::system_error&) {
+    if (mode_ != Mode::Json || events_) return;  // The work can do without a heartbeat.
+    fail("--progress json", "no thread can be started for it", "raise the limit (ulimit -u)");
+  }
+}
+
+void Progress::expect(std::span<const Request> requests) {
+  const std::lock_guard lock(mutex_);
+  state_.total_models = requests.size();
+  for (const Request& request : requests) state_.total_bytes += request.expected_bytes;
+  if (events_) {
+    events_->send("run_started", {{"models", requests.size()}, {"dry_run", is_dry_run_}});
+  }
+}
+
+void Progress::stop() {
+  ticker_ = {};
+  console_.hide_status();
+}
+
+void Progress::summarize(std::span<const Outcome> outcomes) {
+  if (events_) events_->send("run_finished", summary_json(outcomes, seconds()));
+}
+
+void Progress::deliver_events() {
+  if (events_) events_->deliver();
+}
+
+void Progress::log_times(const StageTimes& times) {
+  if (times.threads == 0) return;
+  console_.log(
+      Level::debug,
+      fmt::format(
+          "{} in {:.4f} s; thread-seconds: opening {:.4f}, reading {:.4f}, quantizing {:.4f}, "
+          "writing {:.4f}, waiting {:.4f}, finishing {:.4f}",
+          counted(times.threads, "thread"), times.elapsed, times.opening, times.reading,
+          times.computing, times.writing, times.waiting, times.finishing));
+}
+
+void Progress::started(const Request& request, uint64_t bytes) {
+  bool is_first = false;
+  {
+    const std::lock_guard lock(mutex_);
+    if (request.expected_bytes == 0) state_.total_bytes += bytes;
+    running_.push_back(request.name);
+    is_first = running_.size() == 1 && state_.done_models == 0;
+  }
+  if (events_) events_->send("model_started", {{"model", request.name}, {"input_bytes", bytes}});
+  if (is_first) show_now();
+}
+
+void Progress::finished(const Outcome& outcome, uint64_t bytes_left) {
+  const std::string& name = outcome.request.name;
+  std::unique_lock lock(mutex_);
+  running_.remove(name);
+  state_.done_bytes += bytes_left;
+  const std::string heading =
+      fmt::format("[{}/{}] {}", ++state_.done_models, state_.total_models, name);
+  lock.unlock();
+
+  if (events_) events_->send("model_finished", outcome_json(outcome));
+  const bool on_screen = mode_ == Mode::Plain || (mode_ == Mode::Bar && is_batch_);
+  if (outcome.status == Status::Failed) console_.log(Level::err, outcome.message());
+  if (outcome.status == Status::Skipped) {
+    console_.log(Level::info, heading + ": skipped, " + outcome.error->problem());
+  }
+  if (outcome.status == Status::UpToDate) {
+    log_progress(heading + ": up to date", mode_ == Mode::Plain);
+  }
+  if (outcome.status == Status::Converted && !is_dry_run_) {
+    log_progress(
+        fmt::format("{}: {} -> {} in {:.2f} s", heading, human_size(outcome.totals.input_bytes),
+                    human_size(outcome.totals.output_bytes), outcome.seconds),
+        on_screen);
+  }
+}
+
+void Progress::noted(Severity severity, std::string_view subject, std::string_view text) {
+  const char* level = severity == Severity::Warning ? "warning" : "info";
+  if (events_) events_->send("note", {{"model", subject}, {"level", level}, {"message", text}});
+  std::unique_lock lock(mutex_);
+  if (!said_.emplace(text).second) return;
+  lock.unlock();
+  // A batch says each thing once, so it names the first model that it concerns.
+  const bool names_model = is_batch_ && text.find(subject) == std::string_view::npos;
+  console_.log(spdlog::level::from_str(level),
+               names_model ? fmt::format("{} (first in {})", text, subject) : std::string(text));
+}
+
+Snapshot Progress::snapshot() {
+  const std::lock_guard lock(mutex_);
+  Snapshot now = state_;
+  now.worked_bytes = worked_bytes_;
+  now.done_bytes += now.worked_bytes;
+  now.seconds = seconds();
+  if (!running_.empty()) now.model = running_.front();
+  return now;
+}
+
+void Progress::tick_until_stopped(const std::stop_token& stop) {
+  std::mutex mutex;
+  std::condition_variable_any never_notified;
+  std::unique_lock lock(mutex);
+  Stopwatch since_heartbeat;
+  for (unsigned tick = 1;
+       !never_notified.wait_for(lock, stop, kTick, [&] { return stop.stop_requested(); }); ++tick) {
+    if (mode_ == Mode::Bar || tick % 5 == 0) show_now();
+    if (since_heartbeat.seconds() < kSecondsBetweenHeartbeats) continue;
+    since_heartbeat = {};
+    log_progress(heartbeat(snapshot()), mode_ == Mode::Plain);
+  }
+}
+
+void Progress::show_now() {
+  const Snapshot now = snapshot();
+  if (mode_ == Mode::Bar) {
+    const size_t columns = bar_columns();
+    console_.show_status(progress_bar(now, columns, colour_is_welcome()), columns);
+  } else if (events_ && (now.worked_bytes == 0 || events_->is_drained())) {
+    events_->send("progress", {{"done_bytes", now.done_bytes},
+                               {"total_bytes", now.total_bytes},
+                               {"done_models", now.done_models},
+                               {"total_models", now.total_models},
+                               {"seconds", now.seconds}});
+  }
+}
+
+void Progress::log_progress(std::string_view text, bool on_screen) {
+  on_screen ? console_.log(Level::info, text) : console_.log_to_file(Level::info, text);
+}
+
+}  // namespace tbq

@@ -1,0 +1,137 @@
+#include "jobs/conversion.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/cancel.hpp"
+#include "base/text.hpp"
+#include "codecs/plain.hpp"
+#include "formats/signature.hpp"
+#include "jobs/fill.hpp"
+#include "jobs/verify.hpp"
+#include "plan/assign.hpp"
+
+namespace tbq {
+namespace {
+
+// Converting into a crowded folder, one model at a time, must not take quadratic time.
+constexpr size_t kEntriesSearchedForLeftovers = 512;
+constexpr size_t kMostLeftOutNamed = 100;
+
+void require_fitting_name(const fs::path& output, const fs::path& target, const Format& format) {
+  if (!stamp_of(target.parent_path()).value_or(Stamp()).is_folder) {
+    fail(output, "its folder does not exist", "create the folder or choose another output");
+  }
+  if (!format.is_folder() && !output.has_filename()) {
+    fail(output, "the name ends in a slash, but a " + format.name() + " is a file",
+         "give a file's name");
+  }
+  const std::string ending = weights_ending(output.has_filename() ? output : target);
+  if (ending.empty() || ending == format.traits().extension) return;
+  if (ending == ".bin" && !format.is_folder()) return;  // It promises nothing.
+  fail(output,
+       fmt::format("it is named like a {} file, but the output would be a {} {}", ending,
+                   format.name(), format.is_folder() ? "folder" : "file"),
+       "choose another name");
+}
+
+}  // namespace
+
+std::unique_ptr<Job> Conversion::run() {
+  open();
+  options_.recipe ? assign() : assign_floats();
+  lay_out();
+  claim_target();
+  if (options_.dry_run) return nullptr;
+  std::unique_ptr<Job> job = fill();
+  job->finish = [this] { publish(); };
+  return job;
+}
+
+void Conversion::open() {
+  source_ = open_model(request_.model, options_.copy);
+  format_ = source_->format;
+  plan_.is_rehearsal = options_.dry_run;
+}
+
+void Conversion::assign() {
+  const auto quantized = std::ranges::find_if(source_->tensors, &Tensor::holds_codes);
+  if (quantized != source_->tensors.end()) {
+    fail(source_->path,
+         fmt::format("already quantized: tensor {} is {}", in_quotes(quantized->name),
+                     quantized->codec->name()),
+         "convert the floating-point original", Cause::Inapplicable);
+  }
+  if (source_->tensors.empty()) {
+    fail_damaged(source_->path, "the index is empty: it lists no tensors");
+  }
+  const std::unique_ptr<Policy> policy = format_->policy(*source_, *options_.recipe);
+  plan_.tensors = format_->tensors_for(*source_);
+  const RuleUse use = assign_codecs(plan_, *policy, *options_.recipe, format_->traits().defaults);
+  if (history_ == nullptr) use.require_complete(source_->path);
+}
+
+void Conversion::assign_floats() {
+  if (!source_->is_quantized())
+    fail(source_->path, "the model is not quantized", "use it as it is");
+  plan_.tensors = format_->tensors_for(*source_);
+  for (PlannedTensor& planned : plan_.tensors) {
+    const Tensor& stored = source_->tensors[planned.view.slices.front().tensor];
+    planned.reason = stored.holds_codes() ? "decoded" : "not quantized";
+    if (!stored.holds_codes()) continue;
+    if (stored.is_opaque()) {
+      fail(source_->path,
+           fmt::format("tensor {} is quantized as {}, which tb-quant cannot decode",
+                       in_quotes(stored.name), stored.codec->name()),
+           "decode it with the tool that made it");
+    }
+    planned.action = Action::Decode;
+    planned.tensor.store_with(float_codec(FloatType::F32));
+  }
+}
+
+void Conversion::lay_out() {
+  format_->lay_out(*source_, plan_);
+  const std::span<const std::string> names = plan_.left_out;
+  if (names.empty()) return;
+  plan_.notes[fmt::format("not copied, since no loader needs them: {}{}; --copy GLOB adds files",
+                          fmt::join(names.first(std::min(names.size(), kMostLeftOutNamed)), ", "),
+                          names.size() > kMostLeftOutNamed ? " and more" : "")] = Severity::Warning;
+}
+
+void Conversion::claim_target() {
+  target_ = resolve(request_.output);
+  OverwriteRights rights = {options_.force, [this](const Model& earlier) {
+                              // In a batch, the other threads have models of their own.
+                              Limits limits = options_.limits;
+                              if (history_ != nullptr) limits.threads = 1;
+                              return is_made_from(earlier, *source_, limits);
+                            }};
+  if (history_ != nullptr) {
+    rights.claim_on = [this](const std::string& name) { return history_->claim_on(name); };
+  }
+  guard_.emplace(target_, *format_, *source_, plan_, std::move(rights));
+  if (history_ == nullptr) require_fitting_name(request_.output, target_, *format_);
+}
+
+std::unique_ptr<Job> Conversion::fill() {
+  if (history_ != nullptr) {
+    create_folders(target_.parent_path());
+  } else {
+    remove_abandoned_in(target_.parent_path(), kEntriesSearchedForLeftovers);
+  }
+  sources_.emplace(*source_);
+  writer_.emplace(target_, plan_, *sources_, options_.sync);
+  return (options_.recipe ? quantize_job : dequantize_job)(*sources_, plan_, *writer_);
+}
+
+void Conversion::publish() {
+  writer_->finish();
+  sources_->require_unchanged();
+  guard_->check_again();
+  throw_if_cancelled();
+  const std::vector<Stamp> stamps = writer_->commit();
+  if (history_ != nullptr) history_->record(plan_, plan_.totals(*source_), stamps);
+}
+
+}  // namespace tbq

@@ -1,0 +1,71 @@
+// One model's way from its source to its published output.
+#pragma once
+
+#include "engine/job.hpp"
+#include "engine/resources.hpp"
+#include "jobs/events.hpp"
+#include "output/ordered_writer.hpp"
+#include "output/overwrite.hpp"
+
+namespace tbq {
+
+// What a batch remembers of one model from run to run.
+class History {
+ public:
+  virtual ~History() = default;
+
+  // The totals of the last conversion, if its output is still the right one.
+  virtual std::optional<Totals> current() const = 0;
+  // Syncs that output, if this run promises so and the last did not.
+  virtual void make_durable() = 0;
+  virtual Claim claim_on(const std::string& file_name) const = 0;
+  virtual void record(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps) = 0;
+};
+
+struct ConversionOptions {
+  std::optional<Recipe> recipe;  // None to dequantize.
+  bool force = false;
+  Sync sync = Sync::Yes;
+  Limits limits;
+  std::vector<std::string> copy;  // Globs.
+  bool dry_run = false;
+  // Set by a batch, which also checks the rules and clears temporary files for all its models.
+  std::function<std::unique_ptr<History>(const Request&)> history_of;
+};
+
+// Destroying a conversion undoes all that it has not published.
+class Conversion {
+ public:
+  // `history` may be null. The references must outlive this.
+  Conversion(const Request& request, const ConversionOptions& options, History* history)
+      : request_(request), options_(options), history_(history) {}
+
+  // Returns the work that is left for the flow graph; null in a dry run.
+  std::unique_ptr<Job> run();
+
+  const Model& source() const { return *source_; }
+  const Plan& plan() const { return plan_; }
+  const std::string& replaced() const { return guard_->replaced(); }
+
+ private:
+  void open();
+  void assign();
+  void assign_floats();
+  void lay_out();
+  void claim_target();
+  std::unique_ptr<Job> fill();
+  void publish();
+
+  const Request& request_;
+  const ConversionOptions& options_;
+  History* history_;
+  std::unique_ptr<Model> source_;
+  const Format* format_ = nullptr;  // The output's.
+  Plan plan_;
+  fs::path target_;
+  std::optional<OverwriteGuard> guard_;
+  std::optional<Sources> sources_;
+  std::optional<OrderedWriter> writer_;
+};
+
+}  // namespace tbq

@@ -1,0 +1,73 @@
+// What the jobs tell their caller. They print nothing themselves.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include "plan/plan.hpp"
+
+namespace tbq {
+
+struct Request {
+  std::string name;  // What to call the model.
+  fs::path model;
+  fs::path output;
+
+  // What a batch knows beforehand.
+  uint64_t expected_bytes = 0;
+  const Format* format = nullptr;
+  std::optional<Error> refusal;
+};
+
+enum class Status : uint8_t { Converted, UpToDate, Skipped, Failed, NotRun };
+
+struct Outcome {
+  Request request;
+  Status status = Status::NotRun;
+  std::optional<Error> error;  // Why it failed or was skipped.
+  Totals totals;
+  double seconds = 0;
+
+  std::string message() const { return error ? error->what() : ""; }
+  bool went_wrong() const { return status == Status::Failed || status == Status::NotRun; }
+};
+
+inline Totals converted_totals(std::span<const Outcome> outcomes) {
+  Totals totals;
+  for (const Outcome& outcome : outcomes) {
+    if (outcome.status == Status::Converted) totals += outcome.totals;
+  }
+  return totals;
+}
+
+// Calls come from any thread, several at once, and must not throw.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  virtual void started(const Request& /*request*/, uint64_t /*bytes*/) {}
+  // `bytes` more of the model's size are done.
+  virtual void advanced(uint64_t /*bytes*/) {}
+  // `bytes_left` is what advanced() has not covered.
+  virtual void finished(const Outcome& /*outcome*/, uint64_t /*bytes_left*/) {}
+  virtual void noted(Severity /*severity*/, std::string_view /*subject*/,
+                     std::string_view /*text*/) {}
+};
+
+// Turns one job's share done into Observer::advanced() calls.
+class ByteProgress {
+ public:
+  explicit ByteProgress(uint64_t total = 0) : total_(total) {}
+
+  void reach(double share, Observer& observer) {
+    const auto done = std::min(static_cast<uint64_t>(share * static_cast<double>(total_)), total_);
+    observer.advanced(done - std::exchange(done_, done));
+  }
+  uint64_t left() const { return total_ - done_; }
+
+ private:
+  uint64_t total_;
+  uint64_t done_ = 0;
+};
+
+}  // namespace tbq

@@ -1,0 +1,72 @@
+#include "model/architecture.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+
+namespace tbq {
+namespace {
+
+bool skip(std::string_view& text, std::string_view prefix) {
+  const bool found = text.starts_with(prefix);
+  if (found) text.remove_prefix(prefix.size());
+  return found;
+}
+
+// Takes "12." off the front.
+std::optional<uint64_t> take_number(std::string_view& text) {
+  const size_t dot = text.find('.');
+  const std::optional<uint64_t> number =
+      dot <= 9 ? parse_unsigned(text.substr(0, dot)) : std::nullopt;
+  if (!number || (text[0] == '0' && dot > 1)) return std::nullopt;
+  text.remove_prefix(dot + 1);
+  return number;
+}
+
+}  // namespace
+
+Place Architecture::locate(std::string_view tensor_name) const {
+  Place place;
+  std::string_view name = without_base_model(tensor_name);
+  if (std::string_view rest = name; skip(rest, stack) && skip(rest, layers) && skip(rest, ".")) {
+    place.layer = take_number(rest);
+    if (place.layer) name = rest;
+  }
+  const size_t dot = name.rfind('.');
+  place.leaf = name.substr(dot + 1);
+  const std::vector<Module>& modules = place.layer ? layer_modules : outer_modules;
+  const auto found = std::ranges::find(modules, name.substr(0, dot), &Module::name);
+  if (found != modules.end()) place.module = &*found;
+  return place;
+}
+
+const Architecture* architecture_of(std::string_view model_type) {
+  const auto all = architectures();
+  const auto found = std::ranges::find(all, model_type, &Architecture::model_type);
+  return found == all.end() ? nullptr : &*found;
+}
+
+std::span<const std::string_view> base_model_prefixes() {
+  static constexpr std::array<std::string_view, 3> kPrefixes = {"model.", "bert.", "roberta."};
+  return kPrefixes;
+}
+
+std::string_view without_base_model(std::string_view name) {
+  for (const std::string_view prefix : base_model_prefixes()) {
+    if (skip(name, prefix)) break;
+  }
+  return name;
+}
+
+std::string_view small_role_by_name(std::string_view tensor_name) {
+  const std::string name = '.' + lower_case(tensor_name);
+  if (name.find("norm") != std::string::npos) return "norm";
+  if (name.find("bias") != std::string::npos) return "bias";
+  for (const char* ending : {".gate.weight", ".router.weight", ".shared_expert_gate.weight"}) {
+    if (name.ends_with(ending)) return "expert router";
+  }
+  return "";
+}
+
+}  // namespace tbq

@@ -1,0 +1,78 @@
+// What a checkpoint's tensor is, told from its name.
+//
+// A file does not show whether a module is a Linear, nor whether the model's code can do without
+// its .weight. Both are known only from loading the result, so families.cpp lists just what
+// tests/loaders loads.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tbq {
+
+enum class Role : uint8_t {
+  // The linear layers.
+  Query,
+  Key,
+  Value,
+  QueryKeyValue,
+  AttentionOutput,
+  Gate,
+  Up,
+  GateUp,
+  Down,
+  // The rest.
+  Norm,
+  Embedding,
+  Head,
+  Other,
+};
+
+enum class Need : uint8_t { Optional, Weight, WeightAndBias };
+
+struct Module {
+  std::string_view name;
+  Role role;
+  Need need = Need::Weight;
+  // What servers call the layer into which they fuse it and its neighbours.
+  std::vector<std::string_view> fused_as = {};
+
+  bool is_linear() const { return role < Role::Norm; }
+};
+
+struct Place {
+  const Module* module = nullptr;  // Null for one that the table does not know.
+  std::optional<uint64_t> layer;
+  std::string_view leaf;  // "weight", "bias", ...
+};
+
+struct Architecture {
+  std::string_view model_type;
+  // Layer 3 is `stack` + `layers` + ".3.". Some servers leave out the stack.
+  std::string_view stack;
+  std::string_view layers;
+  std::vector<Module> layer_modules;
+  std::vector<Module> outer_modules;
+  bool ties_head = false;  // Unless its config says otherwise.
+  bool generates_text = true;
+  bool shares_key_heads = true;
+  std::string_view inner_size_key = "intermediate_size";
+
+  Place locate(std::string_view tensor_name) const;
+};
+
+std::span<const Architecture> architectures();
+// Null for a type that is not listed.
+const Architecture* architecture_of(std::string_view model_type);
+
+// A name has one of these in front or not, depending on the class that saves or loads it.
+std::span<const std::string_view> base_model_prefixes();
+std::string_view without_base_model(std::string_view name);
+
+// For models of no known architecture: "norm", "bias", "expert router", or "" for anything else.
+std::string_view small_role_by_name(std::string_view tensor_name);
+
+}  // namespace tbq
