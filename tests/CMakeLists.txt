@@ -2,8 +2,9 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # These also run on other architectures, so they need no binary and few packages.
-add_executable(tbq-kernel-tests unit/kernels_test.cpp unit/search_test.cpp unit/targets.cpp)
-target_link_libraries(tbq-kernel-tests PRIVATE tbq_fixtures tbq_kernels PkgConfig::hwy GTest::gtest_main)
+add_executable(tbq-kernel-tests unit/kernels_test.cpp unit/search_test.cpp unit/blocks_test.cpp
+                                unit/targets.cpp)
+target_link_libraries(tbq-kernel-tests PRIVATE tbq_fixtures tbq_codecs PkgConfig::hwy GTest::gtest_main)
 gtest_discover_tests(tbq-kernel-tests DISCOVERY_MODE PRE_TEST)
 if(CMAKE_CROSSCOMPILING)
   return()

@@ -49,9 +49,9 @@ class Callbacks final : public tbq::Observer {
 tbq::Outcome run(const tbq::Request& request, const Options& options, Callbacks& callbacks) {
   try {
     tbq::ConversionOptions conversion;
-    conversion.recipe = tbq::Recipe::parse(
-        {options.dtype, options.scheme, options.group_size, options.method, options.rules},
-        tbq::known_dtypes());
+    conversion.recipe =
+        tbq::make_recipe({options.dtype, options.scheme, options.group_size, options.method,
+                          options.rules, options.pure, options.imatrix});
     conversion.copy = options.copy;
     conversion.force = options.force;
     conversion.sync = options.sync ? tbq::Sync::Yes : tbq::Sync::No;

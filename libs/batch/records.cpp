@@ -201,8 +201,9 @@ Records::Records(const fs::path& output_folder, const ConversionOptions& options
       host_(fingerprint(first_line("/proc/sys/kernel/hostname"))),
       boot_(fingerprint(first_line("/proc/sys/kernel/random/boot_id"))) {
   for (const Format* format : formats()) {
-    const RecipeText recipe = options.recipe->text(format->traits().defaults);
-    recipes_[format] = fingerprint(kOutputsAsOf + recipe_json(recipe).dump());
+    Json recipe = recipe_json(options.recipe->text(format->traits().defaults));
+    recipe.erase("imatrix");  // Its hash stays.
+    recipes_[format] = fingerprint(kOutputsAsOf + recipe.dump());
   }
 }
 

@@ -30,7 +30,8 @@ class Format {
     std::string name;
     std::string extension;  // Empty if a model is a folder.
     std::vector<std::string> dtypes;
-    Settings defaults;
+    Settings defaults;         // What is open here, a recipe may not set.
+    bool has_presets = false;  // And so takes --pure and --imatrix.
   };
 
   explicit Format(Traits traits) : traits_(std::move(traits)) {}
@@ -72,6 +73,11 @@ class Format {
 std::span<const Format* const> formats();
 // Those of all formats.
 std::span<const std::string> known_dtypes();
+
+// Throws a usage error for a wrong setting. Reads the importance matrix.
+Recipe make_recipe(const RecipeText& text);
+// Throws if the recipe is for another format.
+void require_applicable(const Recipe& recipe, const Format& format, const fs::path& source);
 
 // Whether a folder, which may not exist, is a model itself.
 bool is_model_folder(const fs::path& folder);

@@ -18,11 +18,16 @@ std::optional<Method> method_named(const std::string& name) {
 }  // namespace
 
 Json recipe_json(const RecipeText& recipe) {
-  return {{"dtype", recipe.dtype},
-          {"scheme", recipe.scheme},
-          {"group_size", recipe.group_size},
-          {"method", recipe.method},
-          {"rules", recipe.rules}};
+  Json object = {{"dtype", recipe.dtype},
+                 {"scheme", recipe.scheme},
+                 {"group_size", recipe.group_size},
+                 {"method", recipe.method},
+                 {"rules", recipe.rules}};
+  if (recipe.pure) object["pure"] = true;
+  if (!recipe.imatrix.empty()) {
+    object.update({{"imatrix", recipe.imatrix}, {"imatrix_xxh3", recipe.imatrix_hash}});
+  }
+  return object;
 }
 
 Json new_record(const Plan& plan) {
@@ -50,6 +55,9 @@ void read_record(Model& model, const Json& record, const Json& recipe) {
   for (const Json& rule : member(recipe, "rules")) {
     if (is_text(rule)) text.rules.push_back(rule);
   }
+  text.pure = member(recipe, "pure") == true;
+  text.imatrix = text_or_empty(recipe, "imatrix");
+  text.imatrix_hash = text_or_empty(recipe, "imatrix_xxh3");
   // Without the list, any rule may have changed any tensor's method.
   const Json& methods = member(record, "methods");
   if (methods.is_null() && !text.rules.empty()) return;

@@ -1,7 +1,12 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 
 #include "formats/checkpoint/checkpoint.hpp"
+#include "formats/gguf/gguf.hpp"
+#include "formats/gguf/importance.hpp"
 #include "formats/signature.hpp"
 #include "formats/tbm/tbm.hpp"
 
@@ -9,7 +14,7 @@ namespace tbq {
 
 std::span<const Format* const> formats() {
   static const std::array kFormats = {
-      &checkpoint_format(),
+      &checkpoint_format(), &gguf_format(),
       &tbm_format(),  // Last, since its blobs may start anywhere and so it takes any file.
   };
   return kFormats;
@@ -26,6 +31,33 @@ std::span<const std::string> known_dtypes() {
     return all;
   }();
   return kAll;
+}
+
+Recipe make_recipe(const RecipeText& text) {
+  Recipe recipe = Recipe::parse(text, known_dtypes());
+  if (!text.imatrix.empty()) recipe.importance = gguf::read_importance(text.imatrix);
+  return recipe;
+}
+
+void require_applicable(const Recipe& recipe, const Format& format, const fs::path& source) {
+  const Format::Traits& traits = format.traits();
+  const auto require = [&](bool applies, const std::string& what) {
+    if (applies) return;
+    fail(source, fmt::format("{} does not apply to the {} format", what, traits.name),
+         fmt::format("its types are {}", fmt::join(traits.dtypes, ", ")), Cause::Inapplicable);
+  };
+  const auto check = [&](const Settings& settings, const std::string& within) {
+    require(!settings.dtype || std::ranges::count(traits.dtypes, *settings.dtype) > 0,
+            "the type " + settings.dtype.value_or("") + within);
+    require(!settings.asymmetric || traits.defaults.asymmetric, "a scheme" + within);
+    require(!settings.grouping || traits.defaults.grouping, "a group size" + within);
+  };
+  check(recipe.settings, "");
+  for (const Rule& rule : recipe.rules.all()) {
+    if (rule.settings) check(*rule.settings, " in a rule");
+  }
+  require(!recipe.pure || traits.has_presets, "--pure");
+  require(!recipe.importance || traits.has_presets, "--imatrix");
 }
 
 bool is_model_folder(const fs::path& folder) {

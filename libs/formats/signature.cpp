@@ -17,12 +17,12 @@ struct ForeignFormat {
   std::string_view remedy;
 };
 
-constexpr std::string_view kUseOurs = "give a .tbm file or a safetensors checkpoint";
+constexpr std::string_view kUseOurs = "give a GGUF file, a safetensors checkpoint or a .tbm file";
 constexpr std::string_view kResave = "save the model as safetensors first";
 constexpr std::string_view kUnpack = "decompress it first";
 
 constexpr auto kForeignFormats = std::to_array<ForeignFormat>({
-    {"GGUF", "a GGUF file, a format that tb-quant does not read", kUseOurs},
+    {"tjgg", "a GGML file from before GGUF", "convert the model again with llama.cpp"},
     {"PK\x03\x04", "a zip archive or PyTorch pickle, a format that tb-quant does not read",
      kResave},
     {"\x89HDF", "an HDF5 file, a format that tb-quant does not read", kResave},

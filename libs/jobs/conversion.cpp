@@ -62,10 +62,11 @@ void Conversion::assign() {
                      quantized->codec->name()),
          "convert the floating-point original", Cause::Inapplicable);
   }
+  require_applicable(*options_.recipe, *format_, source_->path);
+  const std::unique_ptr<Policy> policy = format_->policy(*source_, *options_.recipe);
   if (source_->tensors.empty()) {
     fail_damaged(source_->path, "the index is empty: it lists no tensors");
   }
-  const std::unique_ptr<Policy> policy = format_->policy(*source_, *options_.recipe);
   plan_.tensors = format_->tensors_for(*source_);
   const RuleUse use = assign_codecs(plan_, *policy, *options_.recipe, format_->traits().defaults);
   if (history_ == nullptr) use.require_complete(source_->path);
@@ -101,6 +102,11 @@ void Conversion::lay_out() {
 
 void Conversion::claim_target() {
   target_ = resolve(request_.output);
+  if (options_.recipe && options_.recipe->importance &&
+      stamp_of(target_).value_or(Stamp()).same_file(options_.recipe->importance->stamp)) {
+    fail(target_, "the output is the importance matrix, which is never replaced",
+         "choose another output");
+  }
   OverwriteRights rights = {options_.force, [this](const Model& earlier) {
                               // In a batch, the other threads have models of their own.
                               Limits limits = options_.limits;

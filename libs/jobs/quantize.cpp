@@ -120,7 +120,8 @@ class QuantizeJob final : public JobWith<Encoded> {
 
   PlainChunk read(const PlannedTensor& planned, const Chunk& chunk, Task& task) const {
     return {planned.tensor.dimensions(), chunk.stretch.first,
-            read_weights(task.reader, source_, planned.view, chunk.stretch, task.workspace)};
+            read_weights(task.reader, source_, planned.view, chunk.stretch, task.workspace),
+            planned.importance};
   }
 
   void survey(const Step& step, Task& task) const {

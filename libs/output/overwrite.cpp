@@ -13,6 +13,7 @@ namespace {
 
 // The user may have named a home folder.
 constexpr size_t kMostFilesListed = 100'000;
+constexpr size_t kLongestRecipeShown = 500;
 
 // A file that cannot be read may well be an earlier conversion, so that is an error of its own.
 std::unique_ptr<Model> open_if_model(const fs::path& path, bool force) {
@@ -138,6 +139,9 @@ bool OverwriteGuard::is_claimed(const std::string& name, const Model* old) const
 std::string OverwriteGuard::why_it_needs_force(const std::vector<std::string>& names,
                                                const Model* old) const {
   if (!plan_.recipe) return "it exists";
+  if (old != nullptr && old->recipe && old->recipe->needs_more_than_the_source()) {
+    return "it was made with an importance matrix, so the source alone would not give it again";
+  }
   if (std::ranges::all_of(names, [&](const auto& name) { return is_claimed(name, old); }))
     return "";
   if (old == nullptr || !old->recipe || old->format != &format_) {
@@ -174,7 +178,10 @@ std::string OverwriteGuard::judge() const {
 
   const std::unique_ptr<Model> old = open_if_model(target_, rights_.force);
   require_only_our_names(names, old.get());
-  const std::string recipe = old && old->recipe ? " (" + old->recipe->flags() + ')' : "";
+  std::string recipe = old && old->recipe ? old->recipe->flags() : "";
+  if (recipe.size() > kLongestRecipeShown)
+    recipe.replace(kLongestRecipeShown, recipe.size(), "...");
+  if (!recipe.empty()) recipe = " (" + recipe + ')';
   if (rights_.force) return "what was there" + recipe + ", because of --force";
   if (objection.empty()) objection = why_it_needs_force(names, old.get());
   if (!objection.empty())

@@ -18,6 +18,7 @@ struct PlannedTensor {
   View view;
   Action action = Action::Keep;
   std::string reason;
+  Weights importance;  // The recipe's, if it has some for this tensor.
 
   // From the layout.
   std::string header;        // The start of tensor.header; zeros fill the rest.

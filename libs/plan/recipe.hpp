@@ -1,15 +1,25 @@
 #pragma once
 
-#include "model/recipe_text.hpp"
+#include "model/model.hpp"
 #include "plan/rules.hpp"
 
 namespace tbq {
 
+// How much an error costs in each column of each tensor, as measured on some text.
+struct Importance {
+  fs::path path;
+  Stamp stamp;
+  uint64_t hash = 0;
+  std::map<std::string, std::vector<float>> entries;  // Positive, and about 1 on average.
+};
+
 struct Recipe {
   Settings settings;
   Rules rules;  // The first that matches wins.
+  bool pure = false;
+  std::shared_ptr<const Importance> importance;
 
-  // What is empty stays open. Throws a usage error.
+  // What is empty stays open, as does the importance. Throws a usage error.
   static Recipe parse(const RecipeText& text, std::span<const std::string> known_dtypes);
 
   // The rule's settings, then the recipe's, then the format's `defaults`.

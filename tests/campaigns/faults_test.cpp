@@ -1,6 +1,7 @@
 // Makes every call of one kind fail in turn, until a run has no such call left.
 #include <iostream>
 
+#include "support/gguf_file.hpp"
 #include "support/sandbox.hpp"
 
 namespace test {
@@ -13,7 +14,7 @@ class Faults : public Sandbox {
   static void fail_everything(const Words& command, const Words& models, const Words& unused,
                               const std::string& always = "") {
     fs::create_directories("out");
-    ASSERT_TRUE(succeeded(run(command + Words{"--dtype", "int8"})));
+    ASSERT_TRUE(succeeded(run(command + Words{"--method", "mse", "--rule", "attn=keep"})));
     fs::copy("out", "old", fs::copy_options::recursive);
     ASSERT_TRUE(succeeded(run(command)));
     fs::rename("out", "new");
@@ -76,6 +77,11 @@ TEST_F(Faults, InATbmConversion) {
 TEST_F(Faults, InACheckpointConversion) {
   tiny_llama("fp32", 128, 1024).write("in", 2);
   fail_everything({"--model", "in", "--output", "out/a"}, {"a"}, {});
+}
+
+TEST_F(Faults, InAGgufConversion) {
+  gguf_llama(1, 16384).write_split("in", 2);
+  fail_everything({"in-00001-of-00002.gguf", "out/a.gguf"}, {"a.gguf"}, {"exchange"});
 }
 
 TEST_F(Faults, OnAFileSystemLikeNfs) {

@@ -32,7 +32,7 @@ TEST_F(BadInput, FilesThatAreNoModel) {
   expect_refusal("", {"empty"});
   expect_refusal("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n",
                  {"Git LFS", "git lfs pull"});
-  expect_refusal("GGUF" + std::string(5000, '\3'), {"GGUF"});
+  expect_refusal("tjgg" + std::string(5000, '\3'), {"before GGUF"});
   expect_refusal("PK\3\4 and more", {"pickle"});
   expect_refusal("just some text", {"not a .tbm"});
   expect_refusal(TbmFile().bytes(), {"no tensors"});

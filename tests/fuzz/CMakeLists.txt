@@ -1,5 +1,5 @@
-foreach(target tbm checkpoint rule)
+foreach(target tbm checkpoint gguf importance rule)
   add_executable(fuzz-${target} ${target}.cpp exercise.cpp)
-  target_link_libraries(fuzz-${target} PRIVATE tbq_jobs)
+  target_link_libraries(fuzz-${target} PRIVATE tbq_jobs tbq_fixtures)
   target_link_options(fuzz-${target} PRIVATE -fsanitize=fuzzer)
 endforeach()

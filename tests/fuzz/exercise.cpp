@@ -26,10 +26,18 @@ void put_file(const std::filesystem::path& path, std::string_view content) {
   std::ofstream(path, std::ios::binary) << content;
 }
 
-void exercise(const std::filesystem::path& model, size_t variant) {
+void exercise(const std::filesystem::path& model, size_t variant, const std::string& imatrix) {
+  const std::array<tbq::RecipeText, 3> integers = {
+      {{}, {"int8", "asymmetric", "row", "minmax"}, {"int4", "asymmetric", "1", "mse"}}};
+  const std::array<const char*, 6> presets = {"q4_k_m", "q2_k", "iq4_xs", "q8_0", "q5_1", "bf16"};
   std::unique_ptr<tbq::Model> source;
+  tbq::Recipe recipe;
   try {
     source = tbq::open_model(model);
+    recipe = tbq::make_recipe(
+        source->format->traits().has_presets
+            ? tbq::RecipeText{.dtype = presets[variant % presets.size()], .imatrix = imatrix}
+            : integers[variant % integers.size()]);
   } catch (const tbq::Error&) {
     return;
   }
@@ -38,9 +46,7 @@ void exercise(const std::filesystem::path& model, size_t variant) {
   if (source->is_quantized()) {
     tbq::verify(*source, nullptr, options.limits, quiet);
   } else {
-    const std::array<tbq::RecipeText, 3> recipes = {
-        {{}, {"int8", "asymmetric", "row", "minmax"}, {"int4", "asymmetric", "1", "mse"}}};
-    options.recipe = tbq::Recipe::parse(recipes[variant % recipes.size()], tbq::known_dtypes());
+    options.recipe = recipe;
   }
   const tbq::Request request = {"model", model, work_folder() / "output"};
   std::filesystem::remove_all(request.output);

@@ -1,3 +1,4 @@
+#include "support/gguf_file.hpp"
 #include "support/sandbox.hpp"
 #include "tbquant/tbquant.hpp"
 
@@ -25,6 +26,16 @@ TEST_F(Library, ConvertsLikeTheCommandAndReportsProgress) {
   ASSERT_GT(done.size(), 1U);
   EXPECT_TRUE(std::ranges::is_sorted(done));
   EXPECT_EQ(done.back(), fs::file_size("in.tbm"));
+}
+
+TEST_F(Library, TakesTheOptionsOfGguf) {
+  gguf_llama().write("in.gguf");
+  write_file("imatrix", imatrix_dat({{"output.weight", Floats(256, 1)}}));
+  tbquant::convert("in.gguf", "library.gguf",
+                   {.dtype = "IQ4_XS", .pure = true, .imatrix = "imatrix"});
+  ASSERT_TRUE(
+      succeeded(run({"in.gguf", "command.gguf", "iq4_xs", "--pure", "--imatrix", "imatrix"})));
+  EXPECT_TRUE(read_file("library.gguf") == read_file("command.gguf"));
 }
 
 TEST_F(Library, FailuresAndCancellationLeaveNothing) {

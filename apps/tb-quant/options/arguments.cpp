@@ -16,13 +16,15 @@ constexpr const char* kMainFooter = R"(Other commands, each with its own --help:
   dequantize                    Decode a converted model to FP32
 
 Examples:
-  tb-quant --model model.tbm --output model.int4.tbm
-  tb-quant --model model.tbm --output model.int8.tbm --dtype int8 --group-size row
+  tb-quant model-f16.gguf model-q4_k_m.gguf
+  tb-quant model-f16.gguf model-iq4_xs.gguf IQ4_XS --imatrix imatrix.gguf
+  tb-quant ./SmolLM2-135M-Instruct ./SmolLM2-int4
   tb-quant --model model.tbm --output small.tbm --method mse --rule 'lm_head=int8'
-  tb-quant --model ./SmolLM2-135M-Instruct --output ./SmolLM2-int4
   tb-quant batch models/ models-int4/ --report report.xml
 
 Exit status: 0 done, 1 a conversion or check failed, 2 wrong usage.)";
+
+constexpr const char* kModelHelp = "A GGUF file, a checkpoint or a .tbm file";
 
 std::optional<Command> command_named(std::string_view word) {
   if (word == "batch") return Command::Batch;
@@ -77,11 +79,12 @@ class Parser {
       app_.parse(static_cast<int>(words.size()), words.data());
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
-      if (arguments_.command == Command::Convert) require_no_late_command();
+      require_no_late_command();
       throw Error(printable(error.what()) + "; see '" + app_.get_name() + " --help'", Cause::Usage);
     }
+    require_no_late_command();
     ConversionOptions& options = arguments_.options;
-    if (quantizes_) options.recipe = Recipe::parse(recipe_, known_dtypes());
+    if (quantizes_) options.recipe = make_recipe(recipe_);
     if (!max_memory_.empty()) options.limits.max_memory = parse_size(max_memory_).value();
     options.sync = no_sync_ ? Sync::No : Sync::Yes;
     arguments_.share = Share::parse(share_);
@@ -92,10 +95,14 @@ class Parser {
 
  private:
   void require_no_late_command() const {
-    for (const std::string& word : app_.remaining()) {
+    if (arguments_.command != Command::Convert) return;
+    std::vector<std::string> words = app_.remaining();
+    for (const std::string& word : app_.get_option("--model")->results()) {
+      if (!stamp_of(word)) words.push_back(word);
+    }
+    for (const std::string& word : words) {
       if (!command_named(word)) continue;
-      throw Error("the command comes before all flags, as in 'tb-quant " + word + " ...'",
-                  Cause::Usage);
+      fail_usage("the command comes before all flags, as in 'tb-quant " + word + " ...'");
     }
   }
 
@@ -113,8 +120,7 @@ class Parser {
   }
 
   void define_convert() {
-    describe("tb-quant",
-             "Quantizes a .tbm model or a safetensors checkpoint to group-wise INT4 or INT8.",
+    describe("tb-quant", "Quantizes a GGUF file, a safetensors checkpoint or a .tbm file.",
              kMainFooter);
     add_model_and_output();
     add_recipe();
@@ -166,26 +172,28 @@ class Parser {
   }
 
   void define_dequantize() {
-    describe("tb-quant dequantize", "Decodes a converted model's weights to FP32.",
+    describe("tb-quant dequantize", "Decodes a quantized model's weights to FP32.",
              "Example:\n  tb-quant dequantize --model model.int4.tbm --output decoded.tbm");
     add_model_and_output();
     add_writing();
   }
 
   void add_file_and_json() {
-    add_path("FILE", arguments_.file, "", "A .tbm file or a checkpoint")->required();
+    add_path("FILE", arguments_.file, "", kModelHelp)->required();
     app_.add_flag("--json", arguments_.json, "Print JSON instead of text");
   }
 
   void add_model_and_output() {
-    add_path("--model", arguments_.model, "IN", "A .tbm file or a checkpoint")->required();
-    add_path("--output", arguments_.output, "OUT", "The file or folder to write")->required();
+    add_path("--model,IN", arguments_.model, "PATH", kModelHelp)->required();
+    add_path("--output,OUT", arguments_.output, "PATH", "The file or folder to write")->required();
   }
 
   void add_recipe() {
     quantizes_ = true;
     app_.option_defaults()->group("Recipe");
-    app_.add_option("--dtype", recipe_.dtype, "int4 (default) or int8")
+    app_.add_option(arguments_.command == Command::Convert ? "--dtype,DTYPE" : "--dtype",
+                    recipe_.dtype,
+                    "int4 (default) or int8; for GGUF q4_k_m (default), iq4_xs, q8_0, ...")
         ->type_name("TYPE")
         ->check(parsed_by([](const std::string& text) { parse_dtype(text, known_dtypes()); }));
     app_.add_option("--scheme", recipe_.scheme, "symmetric (default) or asymmetric")
@@ -196,9 +204,12 @@ class Parser {
         ->type_name("N|row|tensor")
         ->check(parsed_by(parse_grouping));
     app_.add_option("--method", recipe_.method,
-                    "minmax (default for .tbm) or mse (default for checkpoints)")
+                    "minmax (default for .tbm) or mse (default for the others)")
         ->type_name("METHOD")
         ->check(parsed_by(parse_method));
+    add_path("--imatrix", recipe_.imatrix, "FILE",
+             "For GGUF: weigh errors by llama-imatrix's file");
+    app_.add_flag("--pure", recipe_.pure, "For GGUF: one type throughout, not the preset's mix");
     // One word each time, so that a rule cannot swallow a batch's folders.
     app_.add_option("--rule", recipe_.rules,
                     "For matching tensors: keep, or such as int8,group=row; first match wins")
@@ -266,11 +277,6 @@ std::variant<Arguments, int> parse_arguments(std::span<char*> words) {
   const std::string_view first = words.size() > 1 ? words[1] : "-";
   if (const std::optional<Command> named = command_named(first)) {
     return Parser(*named).parse(words.subspan(1));
-  }
-  if (!first.starts_with('-')) {
-    throw Error(
-        in_quotes(first) + " is not a command; use --model and --output, or see 'tb-quant --help'",
-        Cause::Usage);
   }
   return Parser(Command::Convert).parse(words);
 }

@@ -110,7 +110,7 @@ class Completeness {
   }
 
   [[noreturn]] void fail_missing_layer(uint64_t layer, uint64_t layers) const {
-    if (!layers_.empty()) {
+    if (!layers_.empty() || model_.tensors.empty()) {
       fail_missing(fmt::format("layer {} of the {} in \"num_hidden_layers\"", layer, layers));
     }
     fail(model_.path,

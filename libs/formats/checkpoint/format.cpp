@@ -14,7 +14,7 @@ class CheckpointFormat final : public Format {
   // A header length below 2^32, then JSON.
   bool recognises(std::string_view head) const override {
     return head.size() > 8 && head.substr(4, 5) == std::string_view("\0\0\0\0{", 5) &&
-           !head.starts_with("TB01");
+           !head.starts_with("TB01") && !head.starts_with("GGUF");
   }
 
   std::unique_ptr<Model> open(const fs::path& path, ExtraFiles extra) const override {

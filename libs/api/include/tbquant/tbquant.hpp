@@ -38,6 +38,10 @@ struct Options {
 
   // Globs for more files to copy from a checkpoint's folder.
   std::vector<std::string> copy;
+
+  // For GGUF.
+  bool pure = false;
+  std::filesystem::path imatrix;
 };
 
 struct Summary {
@@ -58,7 +62,7 @@ class Cancelled : public Error {
   using Error::Error;
 };
 
-// Quantizes a .tbm file or a checkpoint. The output appears whole or not at all.
+// Quantizes a GGUF, a checkpoint or a .tbm. The output appears whole or not at all.
 // Throws Error, or Cancelled after a stop request.
 Summary convert(const std::filesystem::path& model, const std::filesystem::path& output,
                 const Options& options = {});
