@@ -27,6 +27,17 @@ python_for() {
   echo "$folder"
 }
 
+# Installs conda-forge's llama.cpp, unless LLAMA_PREFIX names an installation, and prints its folder.
+llama_prefix() {
+  local folder=${LLAMA_PREFIX:-$build/llama} conda
+  if [[ ! -x $folder/bin/llama-quantize ]]; then
+    conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+      fail "llama.cpp is missing; install micromamba so that it can be fetched, or set LLAMA_PREFIX"
+    "$conda" create --yes --quiet --prefix "$folder" --channel conda-forge 'llama.cpp=9222=cpu*' >&2 || return
+  fi
+  echo "$folder"
+}
+
 # Sets $scratch to a folder that is removed at exit.
 make_scratch() {
   scratch=$(mktemp -d)

@@ -15,6 +15,7 @@ dependencies:
   - nlohmann_json
   - xxhash
   - re2
+  - libsentencepiece
   - tomlplusplus
   - gtest
   - gmock

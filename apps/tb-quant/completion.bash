@@ -3,14 +3,14 @@
 _tb_quant() {
   local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} flags words=
   case ${COMP_WORDS[1]} in
-    batch) flags='--help --version --shard --dtype --scheme --group-size --method --imatrix --pure --rule --threads
+    batch) flags='--help --version --shard --dtype --format --scheme --group-size --method --imatrix --pure --rule --threads
       --max-memory --progress --log-level --log-file --config --force --copy --no-sync --dry-run --report' ;;
     inspect) flags='--help --version --json' ;;
     verify) flags='--help --version --json --model --max-error --html --threads --max-memory
       --progress --log-level --log-file --config' ;;
     dequantize) flags='--help --version --model --output --threads --max-memory --progress
       --log-level --log-file --config --force --copy --no-sync --dry-run --report' ;;
-    *) flags='--help --version --model --output --dtype --scheme --group-size --method --imatrix --pure --rule --threads
+    *) flags='--help --version --model --output --dtype --format --scheme --group-size --method --imatrix --pure --rule --threads
       --max-memory --progress --log-level --log-file --config --force --copy --no-sync --dry-run --report' ;;
   esac
   # Bash makes three words of --flag=value.
@@ -22,6 +22,7 @@ _tb_quant() {
   case $previous in
     --dtype) words='int4 int8 q2_k q3_k_s q3_k_m q3_k_l q4_k_s q4_k_m q5_k_s q5_k_m q6_k q8_0 iq4_xs
       iq4_nl q4_0 q4_1 q5_0 q5_1 mxfp4_moe f16 bf16 f32' ;;
+    --format) words='gguf checkpoint tbm' ;;
     --scheme) words='symmetric asymmetric' ;;
     --group-size) words='auto 32 64 128 row tensor' ;;
     --method) words='minmax mse' ;;

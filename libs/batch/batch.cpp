@@ -8,16 +8,18 @@ namespace tbq {
 namespace {
 
 // Reads only as many indexes as it takes to find a match for each rule.
-void require_rules_match(const Recipe& recipe, std::span<const Request> requests,
+void require_rules_match(const ConversionOptions& options, std::span<const Request> requests,
                          const fs::path& source) {
+  const Recipe& recipe = *options.recipe;
   RuleUse use(recipe.rules);
   bool any_read = false;
   for (const Request& request : requests) {
     if (use.is_complete()) return;
     try {
       const std::unique_ptr<Model> model = open_model(request.model);
-      const std::unique_ptr<Policy> policy = model->format->policy(*model, recipe);
-      for (const PlannedTensor& planned : model->format->tensors_for(*model)) {
+      const Format& format = output_format(*model, "", options.format);
+      const std::unique_ptr<Policy> policy = format.policy(*model, recipe);
+      for (const PlannedTensor& planned : format.tensors_for(*model)) {
         use.note(planned.tensor, *policy);
       }
       any_read = true;
@@ -43,10 +45,10 @@ void remove_abandoned_under(const fs::path& root) {
 Batch::Batch(const fs::path& source, const fs::path& output, Share share, ConversionOptions options,
              Observer& observer)
     : output_(output), options_(std::move(options)), records_(output, options_, observer) {
-  const std::vector<Request> all = find_models(source, output, observer);
+  const std::vector<Request> all = find_models(source, output, options_.format, observer);
   if (all.empty()) fail(source, "no model found under it", "check the folder");
   require_no_conflicts(all, output, options_.copy);
-  require_rules_match(*options_.recipe, all, source);
+  require_rules_match(options_, all, source);
   requests_ = share_of(all, share);
   options_.history_of = [this](const Request& request) {
     require_not_inside_a_model(request, output_);

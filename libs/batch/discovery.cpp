@@ -18,7 +18,7 @@ class Finder {
         passed_over_{resolve(output_).lexically_relative(resolve(source_))},
         observer_(observer) {}
 
-  std::vector<Request> run() {
+  std::vector<Request> run(const Format* asked) {
     walk_folders(
         source_, [this](const fs::path& folder, Listing& entries) { visit(folder, entries); },
         [this](const fs::path& folder, const Error& error) {
@@ -28,7 +28,10 @@ class Finder {
     for (Request& request : found_) {
       const fs::path name = request.name == "." ? "" : request.name;
       if (request.format == nullptr || !request.format->is_folder()) continue;
-      if (name.empty() || above_models_.contains(name)) request.output /= kOuterModelName;
+      const std::string ending = asked != nullptr ? asked->traits().extension : "";
+      if (name.empty() || (ending.empty() && above_models_.contains(name)))
+        request.output /= kOuterModelName;
+      request.output += ending;
       if (!request.refusal || !above_models_.contains(name)) continue;
       request.refusal = error_in(request.model, request.refusal->problem(),
                                  "the models in it are converted", Cause::Inapplicable);
@@ -90,8 +93,8 @@ class Finder {
 }  // namespace
 
 std::vector<Request> find_models(const fs::path& source, const fs::path& output,
-                                 Observer& observer) {
-  return Finder(source, output, observer).run();
+                                 const Format* asked, Observer& observer) {
+  return Finder(source, output, observer).run(asked);
 }
 
 }  // namespace tbq

@@ -6,7 +6,8 @@
 namespace tbq {
 
 // Sorted by name. What cannot be examined or has no weights is listed too, to fail in its turn.
+// `asked` is the outputs' format, or null for each model's own.
 std::vector<Request> find_models(const fs::path& source, const fs::path& output,
-                                 Observer& observer);
+                                 const Format* asked, Observer& observer);
 
 }  // namespace tbq

@@ -201,7 +201,10 @@ Records::Records(const fs::path& output_folder, const ConversionOptions& options
       host_(fingerprint(first_line("/proc/sys/kernel/hostname"))),
       boot_(fingerprint(first_line("/proc/sys/kernel/random/boot_id"))) {
   for (const Format* format : formats()) {
-    Json recipe = recipe_json(options.recipe->text(format->traits().defaults));
+    Json recipe = recipe_json(options.recipe->text(
+        (options.format != nullptr ? options.format : format)->traits().defaults));
+    if (options.format != nullptr && options.format != format)
+      recipe["format"] = options.format->name();
     recipe.erase("imatrix");  // Its hash stays.
     recipes_[format] = fingerprint(kOutputsAsOf + recipe.dump());
   }

@@ -1,8 +1,44 @@
 #include "engine/view_reader.hpp"
 
+#include <cmath>
+
 #include "kernels/widen.hpp"
 
 namespace tbq {
+namespace {
+
+// Shorter runs cost more in system calls than the weights between them do in copying.
+constexpr uint64_t kShortestRunReadAlone = 1024;
+
+void gather(PieceReader& reader, const Model& source, const View& view, Stretch stretch,
+            std::span<float> weights, Buffer<uint8_t>& buffer) {
+  const auto extent_of = [&](size_t index, Stretch run) {
+    return Chunks(source.tensors[index], Section::Payload).of(run).parts[kValues];
+  };
+  Extent held;
+  MutableBytes bytes;
+  const auto hold = [&](const Extent& extent) {
+    held = extent;
+    reader.read(held, bytes = buffer.take(held.size));
+  };
+  if (view.shuffle.moves() && view.shuffle.card < kShortestRunReadAlone) {
+    uint64_t first = UINT64_MAX;
+    uint64_t end = 0;
+    view.for_each_run(stretch, [&](uint64_t /*at*/, size_t /*index*/, Stretch run) {
+      first = std::min(first, run.first);
+      end = std::max(end, run.end());
+    });
+    hold(extent_of(view.slices.front().tensor, {first, end - first}));
+  }
+  view.for_each_run(stretch, [&](uint64_t at, size_t index, Stretch run) {
+    const Extent extent = extent_of(index, run);
+    if (!held.contains(extent)) hold(extent);
+    widen(source.tensors[index].encoding().float_type, slice(bytes, held, extent),
+          weights.subspan(at, run.count));
+  });
+}
+
+}  // namespace
 
 Extent source_extent(const Model& source, const View& view, Section section, Stretch stretch) {
   if (section == Section::Header || !view.is_plain()) return {};
@@ -32,15 +68,12 @@ Weights read_weights(PieceReader& reader, const Model& source, const View& view,
     widen(type, stored, weights);
     return weights;
   }
-  view.for_each_run(stretch, [&](uint64_t at, size_t index, Stretch run) {
-    const Tensor& tensor = source.tensors[index];
-    const Extent extent = Chunks(tensor, Section::Payload).of(run).parts[kValues];
-    const MutableBytes stored = workspace.source_bytes.take(extent.size);
-    reader.read(extent, stored);
-    widen(tensor.encoding().float_type, stored, weights.subspan(at, run.count));
-  });
-  if (view.addend != 0) {
-    for (float& weight : weights) weight += view.addend;
+  gather(reader, source, view, stretch, weights, workspace.source_bytes);
+  if (view.change == View::Change::None) return weights;
+  for (float& weight : weights) {
+    // In double, so that every C library rounds to the same float.
+    weight = view.change == View::Change::AddOne ? weight + 1
+                                                 : static_cast<float>(-std::exp(double{weight}));
   }
   return weights;
 }

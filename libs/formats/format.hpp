@@ -56,6 +56,7 @@ class Format {
 
   // Writing.
 
+  virtual bool can_be_made_from(const Format& source) const { return &source == this; }
   // The tensors of this format's version of the model, in order, as they are if they are kept.
   virtual std::vector<PlannedTensor> tensors_for(const Model& source) const = 0;
   // Throws for a model or recipe that it cannot serve. The arguments must outlive the policy.
@@ -73,6 +74,10 @@ class Format {
 std::span<const Format* const> formats();
 // Those of all formats.
 std::span<const std::string> known_dtypes();
+
+// The one that is asked for, or else one that the output is named like, or else the source's.
+// Throws if the one asked for cannot be made from the source.
+const Format& output_format(const Model& source, const fs::path& output, const Format* asked);
 
 // Throws a usage error for a wrong setting. Reads the importance matrix.
 Recipe make_recipe(const RecipeText& text);

@@ -33,6 +33,21 @@ std::span<const std::string> known_dtypes() {
   return kAll;
 }
 
+const Format& output_format(const Model& source, const fs::path& output, const Format* asked) {
+  if (asked != nullptr) {
+    if (asked->can_be_made_from(*source.format)) return *asked;
+    fail(source.path,
+         fmt::format("a {} cannot be made from a {}", asked->name(), source.format->name()),
+         "leave --format out", Cause::Inapplicable);
+  }
+  for (const Format* format : formats()) {
+    if (!format->is_folder() && format->traits().extension == weights_ending(output) &&
+        format->can_be_made_from(*source.format))
+      return *format;
+  }
+  return *source.format;
+}
+
 Recipe make_recipe(const RecipeText& text) {
   Recipe recipe = Recipe::parse(text, known_dtypes());
   if (!text.imatrix.empty()) recipe.importance = gguf::read_importance(text.imatrix);

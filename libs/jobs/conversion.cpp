@@ -50,7 +50,10 @@ std::unique_ptr<Job> Conversion::run() {
 
 void Conversion::open() {
   source_ = open_model(request_.model, options_.copy);
-  format_ = source_->format;
+  // A batch names its outputs itself, so those names ask for nothing.
+  format_ = options_.recipe ? &output_format(*source_, history_ == nullptr ? request_.output : "",
+                                             options_.format)
+                            : source_->format;
   plan_.is_rehearsal = options_.dry_run;
 }
 

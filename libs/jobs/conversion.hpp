@@ -23,7 +23,8 @@ class History {
 };
 
 struct ConversionOptions {
-  std::optional<Recipe> recipe;  // None to dequantize.
+  std::optional<Recipe> recipe;    // None to dequantize.
+  const Format* format = nullptr;  // The outputs', if it is asked for.
   bool force = false;
   Sync sync = Sync::Yes;
   Limits limits;

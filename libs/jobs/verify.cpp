@@ -18,7 +18,7 @@ std::vector<View> match_tensors(const Model& model, const Model& source) {
          "give --model the floating-point model that it was converted from");
   };
   if (source.is_quantized()) fail_other("that model is quantized itself");
-  if (source.format != model.format) fail_other("that model has another format");
+  if (!model.format->can_be_made_from(*source.format)) fail_other("that model has another format");
   std::vector<PlannedTensor> expected = model.format->tensors_for(source);
   std::map<std::string_view, PlannedTensor*> by_name;
   for (PlannedTensor& planned : expected) by_name[planned.tensor.name] = &planned;

@@ -29,15 +29,31 @@ std::optional<uint64_t> take_number(std::string_view& text) {
 Place Architecture::locate(std::string_view tensor_name) const {
   Place place;
   std::string_view name = without_base_model(tensor_name);
+  if (!gguf.wrapper_type.empty() && skip(name, "language_model.")) name = without_base_model(name);
   if (std::string_view rest = name; skip(rest, stack) && skip(rest, layers) && skip(rest, ".")) {
     place.layer = take_number(rest);
     if (place.layer) name = rest;
   }
+  const std::vector<Module>& modules = place.layer ? layer_modules : outer_modules;
+  const auto find = [&](std::string_view wanted) {
+    const auto found = std::ranges::find(modules, wanted, &Module::name);
+    return found == modules.end() ? nullptr : &*found;
+  };
+  place.module = loads_packed ? nullptr : find(name);  // Only the others have lone parameters.
+  if (place.module != nullptr) return place;
   const size_t dot = name.rfind('.');
   place.leaf = name.substr(dot + 1);
-  const std::vector<Module>& modules = place.layer ? layer_modules : outer_modules;
-  const auto found = std::ranges::find(modules, name.substr(0, dot), &Module::name);
-  if (found != modules.end()) place.module = &*found;
+  name = name.substr(0, dot);
+  constexpr std::string_view kExperts = ".experts.";
+  if (const size_t at = name.find(kExperts); at != std::string_view::npos) {
+    std::string_view rest = name.substr(at + kExperts.size());
+    place.expert = take_number(rest);
+    if (place.expert)
+      place.module =
+          find(std::string(name.substr(0, at)).append(kExperts).append("#.").append(rest));
+  } else {
+    place.module = find(name);
+  }
   return place;
 }
 
@@ -45,6 +61,14 @@ const Architecture* architecture_of(std::string_view model_type) {
   const auto all = architectures();
   const auto found = std::ranges::find(all, model_type, &Architecture::model_type);
   return found == all.end() ? nullptr : &*found;
+}
+
+const Architecture* gguf_architecture_of(std::string_view model_type) {
+  for (const Architecture& family : architectures()) {
+    if (family.model_type != model_type && family.gguf.wrapper_type != model_type) continue;
+    if (!family.gguf.architecture.empty()) return &family;
+  }
+  return nullptr;
 }
 
 std::span<const std::string_view> base_model_prefixes() {

@@ -28,14 +28,19 @@ enum class Role : uint8_t {
   Norm,
   Embedding,
   Head,
+  Expert,         // One expert's matrix, with "#" for its number; or all experts', stacked.
+  StackedGateUp,  // For each expert its gate's rows, then its up's.
+  LogDecay,
   Other,
 };
 
 enum class Need : uint8_t { Optional, Weight, WeightAndBias };
 
+// A module with a weight and perhaps a bias, or a lone parameter.
 struct Module {
   std::string_view name;
   Role role;
+  std::string_view gguf = {};  // Without "blk.N.". A lone parameter's has its ending too.
   Need need = Need::Weight;
   // What servers call the layer into which they fuse it and its neighbours.
   std::vector<std::string_view> fused_as = {};
@@ -46,7 +51,17 @@ struct Module {
 struct Place {
   const Module* module = nullptr;  // Null for one that the table does not know.
   std::optional<uint64_t> layer;
-  std::string_view leaf;  // "weight", "bias", ...
+  std::optional<uint64_t> expert;
+  std::string_view leaf;  // "weight", "bias", ...; empty for a lone parameter.
+};
+
+struct GgufForm {
+  std::string_view architecture;  // Empty if the family has no such form.
+  // As JSON, where transformers' config class differs from Llama's.
+  std::string_view defaults = "{}";
+  bool pairs_rotary_rows = false;  // llama.cpp rotates neighbours, transformers halves.
+  bool norms_add_one = false;
+  std::string_view wrapper_type = {};  // Of the model that has this one as its "text_config".
 };
 
 struct Architecture {
@@ -57,6 +72,8 @@ struct Architecture {
   std::vector<Module> layer_modules;
   std::vector<Module> outer_modules;
   bool ties_head = false;  // Unless its config says otherwise.
+  GgufForm gguf = {};
+  bool loads_packed = true;  // As a compressed-tensors checkpoint.
   bool generates_text = true;
   bool shares_key_heads = true;
   std::string_view inner_size_key = "intermediate_size";
@@ -67,6 +84,8 @@ struct Architecture {
 std::span<const Architecture> architectures();
 // Null for a type that is not listed.
 const Architecture* architecture_of(std::string_view model_type);
+// Null for a type without a GGUF form. For a wrapper, it is that of the text model inside.
+const Architecture* gguf_architecture_of(std::string_view model_type);
 
 // A name has one of these in front or not, depending on the class that saves or loads it.
 std::span<const std::string_view> base_model_prefixes();

@@ -164,6 +164,22 @@ def write_gguf(path: Path, model: Llama) -> None:
     writer.close()
 
 
+def write_importance(path: Path, model: Llama) -> None:
+    """In llama-imatrix's older form, which is the simpler one."""
+    matrices = [
+        each
+        for each in model.tensors()
+        if each.gguf_name.startswith("blk.") and len(each.shape) == 2
+    ]
+    random = np.random.default_rng(2)
+    with path.open("wb") as file:
+        file.write(struct.pack("<i", len(matrices)))
+        for tensor in matrices:
+            name, columns = tensor.gguf_name.encode(), tensor.shape[1]
+            file.write(struct.pack("<i", len(name)) + name + struct.pack("<2i", 1, columns))
+            file.write(random.lognormal(size=columns).astype(np.float32).data)
+
+
 def write_checkpoint(folder: Path, model: Llama) -> None:
     folder.mkdir()
     config = {

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from batches import batch
 from chart import draw
+from gguf_suites import gguf
 from models import MB, Tensor, write_checkpoint, write_tbm
 from page_cache import occupy_all_but, read_in, read_in_small_pages, write_in
 from tables import against_first, memory, print_table, seconds, times
@@ -39,9 +40,9 @@ def headline(bench: Workbench) -> None:
             "Case",
             "tb-quant, s",
             "llama-quantize, s",
-            "Floor, s",
+            "Bare I/O, s",
             "Speed-up",
-            "Against the floor",
+            "Against that",
             "Peak MiB",
             "Its peak MiB",
         ],
@@ -83,7 +84,7 @@ def pages(bench: Workbench) -> None:
         rows.append([name, seconds(ours), seconds(floor), times(ours, floor), memory(ours)])
     print_table(
         "How the input came into the page cache",
-        ["The input was", "tb-quant, s", "Floor, s", "Against the floor", "Peak MiB"],
+        ["The input was", "tb-quant, s", "Bare I/O, s", "Against that", "Peak MiB"],
         rows,
     )
 
@@ -163,8 +164,8 @@ def cold(bench: Workbench, scales: tuple[int, ...] = (1,)) -> None:
         [
             "Model",
             "tb-quant, s",
-            "Floor, s",
-            "Against the floor",
+            "Bare I/O, s",
+            "Against that",
             "Per byte against the first",
             "Peak MiB",
         ],
@@ -220,7 +221,7 @@ def small(bench: Workbench) -> None:
     bench.race([ours, version, floor], 20 * bench.runs)
     print_table(
         "A 1 MB model",
-        ["tb-quant, s", "--version, s", "Floor, s", "Against their sum"],
+        ["tb-quant, s", "--version, s", "Bare I/O, s", "Against their sum"],
         [
             [
                 seconds(ours),
@@ -278,6 +279,7 @@ SUITES: dict[str, Callable[[Workbench], None]] = {
     suite.__name__: suite
     for suite in (
         headline,
+        gguf,
         pages,
         modes,
         search,

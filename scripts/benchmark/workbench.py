@@ -48,6 +48,9 @@ class Workbench:
             f"{size}.tbm", lambda path: write_tbm(path, Llama.of_size(size).tensors())
         )
 
+    def gguf(self) -> Path:
+        return self.generated("model.gguf", lambda path: write_gguf(path, self.llama))
+
     def copies(self, count: int, model: Path) -> Path:
         def write(folder: Path) -> None:
             content = model.read_bytes()
@@ -100,8 +103,7 @@ class Workbench:
         )
 
     def peer(self, kind: str, sync: bool = False) -> Contender:
-        model = self.generated("model.gguf", lambda path: write_gguf(path, self.llama))
-        output = self.outputs / "model.gguf"
+        model, output = self.gguf(), self.outputs / "model.gguf"
         command: Words = [self.llama_quantize, "--pure", model, output, kind, self.threads]
         if sync:
             command = ["sh", "-c", f"{shell_line(command)} && {shell_line(['sync', output])}"]

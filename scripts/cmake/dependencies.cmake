@@ -6,6 +6,8 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+# Its pkg-config file would bring the trainer along.
+find_library(TBQ_SENTENCEPIECE sentencepiece REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 
 # Only some builds of xxHash choose their vector code at run time.

@@ -22,8 +22,13 @@ TEST(View, JoinsSlices) {
 }
 
 TEST(View, InterleavesTheHalvesOfEachRunOfRows) {
-  EXPECT_EQ(seen_through({{{0, 0}}, 16, 4, 2}, {1, 13}),
+  EXPECT_EQ(seen_through({{{0, 0}}, 16, {2, 2, 2}}, {1, 13}),
             (std::vector<uint64_t>{1, 4, 5, 2, 3, 6, 7, 8, 9, 12, 13, 10, 11}));
+}
+
+TEST(View, DealsFromSeveralPilesAfterWhatItSkips) {
+  EXPECT_EQ(seen_through({{{0, 0}}, 8, {3, 2, 1, 2}}, {0, 8}),
+            (std::vector<uint64_t>{0, 1, 2, 4, 6, 3, 5, 7}));
 }
 
 }  // namespace

@@ -196,6 +196,16 @@ class Parser {
                     "int4 (default) or int8; for GGUF q4_k_m (default), iq4_xs, q8_0, ...")
         ->type_name("TYPE")
         ->check(parsed_by([](const std::string& text) { parse_dtype(text, known_dtypes()); }));
+    std::map<std::string, const Format*> by_name;
+    for (const Format* format : formats()) by_name[format->name()] = format;
+    app_.add_option_function<std::string>(
+            "--format",
+            [this, by_name](const std::string& name) {
+              arguments_.options.format = by_name.at(name);
+            },
+            "gguf turns checkpoints into GGUF, as does an output named *.gguf")
+        ->type_name("FORMAT")
+        ->transform(CLI::IsMember(by_name, CLI::ignore_case).description(""));
     app_.add_option("--scheme", recipe_.scheme, "symmetric (default) or asymmetric")
         ->type_name("SCHEME")
         ->check(parsed_by(parse_scheme));

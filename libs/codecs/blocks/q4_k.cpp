@@ -41,12 +41,12 @@ CodecPtr q4_k() {
       {0.15F, 0.15F}, {0.3F, -0.3F},    {-0.15F, 0.3F}, {0.15F, -0.9F},  {0.15F, -0.15F},
       {-0.9F, -0.9F}, {-0.15F, -0.75F}, {-0.15F, 0},    {-0.9F, -0.15F}, {0.6F, 0.15F},
       {-0.15F, 0.6F}, {0.3F, 0.45F},    {-0.9F, 0.3F}};
-  return std::make_shared<Q4K>(
-      BlockType{.name = "q4_k",
-                .codes = {256, 144, {16, 4, 32}},
-                .groups = {32, 8, {16}, true},
-                .offset_unit_at = 2,
-                .search = {.trials = kTrials, .most_multiple = 63, .widest = {-0.2F, -0.6F}}});
+  return std::make_shared<Q4K>(BlockType{
+      .name = "q4_k",
+      .codes = {256, 144, {16, 4, 32}},
+      .groups = {32, 8, {16}, true},
+      .offset_unit_at = 2,
+      .search = {.trials = kTrials, .evenness = 6, .most_multiple = 63, .widest = {-0.2F, -0.6F}}});
 }
 
 CodecPtr q5_k() {
@@ -54,12 +54,12 @@ CodecPtr q5_k() {
                                       {-0.15F, 0.45F},  {-0.9F, -0.9F}, {-1.05F, 0},
                                       {-0.15F, -0.15F}, {0.3F, -1.2F},  {-0.15F, -0.75F},
                                       {-0.75F, -1.2F},  {-1.2F, -0.75F}};
-  return std::make_shared<Q4K>(
-      BlockType{.name = "q5_k",
-                .codes = {256, 176, {48, 4, 32}, {16, 1, 32}},
-                .groups = {32, 8, {32}, true},
-                .offset_unit_at = 2,
-                .search = {.trials = kTrials, .most_multiple = 63, .widest = {-0.9F, -0.9F}}});
+  return std::make_shared<Q4K>(BlockType{
+      .name = "q5_k",
+      .codes = {256, 176, {48, 4, 32}, {16, 1, 32}},
+      .groups = {32, 8, {32}, true},
+      .offset_unit_at = 2,
+      .search = {.trials = kTrials, .evenness = 6, .most_multiple = 63, .widest = {-0.9F, -0.9F}}});
 }
 
 }  // namespace tbq::blocks

@@ -42,14 +42,17 @@ struct Folder final : Model {
   }
   // The first of the config's "architectures", or "".
   std::string model_class() const;
-  // Throws for a model type that is not listed.
-  const Architecture& architecture() const;
+  std::string model_type() const;
+  // Throws for a type that is not known to load once it is packed.
+  const Architecture& packed_architecture() const;
 };
 
 // `path` is the folder or one of its safetensors files.
 std::unique_ptr<Model> read(const fs::path& path, ExtraFiles extra);
 // Throws unless the tensors are those of the model that the config describes.
 void require_complete(const Folder& source);
+// For a tensor that the architecture does not know.
+void require_no_adapter(const Folder& source, const Tensor& tensor);
 std::unique_ptr<Policy> policy(const Folder& source);
 void lay_out(const Folder& source, Plan& plan);
 std::string first_difference(const Folder& output, const Folder& source);

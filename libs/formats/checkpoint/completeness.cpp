@@ -13,7 +13,8 @@ namespace {
 
 class Completeness {
  public:
-  explicit Completeness(const Folder& model) : model_(model), family_(model.architecture()) {}
+  explicit Completeness(const Folder& model)
+      : model_(model), family_(model.packed_architecture()) {}
 
   void check() {
     for (const Tensor& tensor : model_.tensors) note(tensor);
@@ -35,13 +36,8 @@ class Completeness {
   using Key = std::tuple<const Module*, std::optional<uint64_t>, bool>;  // The last is for a bias.
 
   void note(const Tensor& tensor) {
-    static const RE2 kAdapter(
-        R"((^|\.)(base_layer|lora_\w+|ia3_l|modules_to_save|original_module)(\.|$))");
     const Place place = family_.locate(tensor.name);
-    if (place.module == nullptr && RE2::PartialMatch(tensor.name, kAdapter)) {
-      fail(model_.path, "tensor " + in_quotes(tensor.name) + " belongs to an unmerged adapter",
-           "merge it into the weights first, as with PEFT's merge_and_unload()");
-    }
+    if (place.module == nullptr) require_no_adapter(model_, tensor);
     if (place.layer) layers_.insert(*place.layer);
     has_base_prefix_ |= without_base_model(tensor.name) != tensor.name;
     // Early BERTs call a norm's weight and bias gamma and beta.
@@ -167,6 +163,14 @@ class Completeness {
 };
 
 }  // namespace
+
+void require_no_adapter(const Folder& source, const Tensor& tensor) {
+  static const RE2 kAdapter(
+      R"((^|\.)(base_layer|lora_\w+|ia3_l|modules_to_save|original_module)(\.|$))");
+  if (!RE2::PartialMatch(tensor.name, kAdapter)) return;
+  fail(source.path, "tensor " + in_quotes(tensor.name) + " belongs to an unmerged adapter",
+       "merge it into the weights first, as with PEFT's merge_and_unload()");
+}
 
 void require_complete(const Folder& source) { Completeness(source).check(); }
 

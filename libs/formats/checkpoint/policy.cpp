@@ -18,7 +18,8 @@ constexpr std::array<uint64_t, 3> kUsualGroups = {kDefaultGroupSize, 64, 32};
 
 class CheckpointPolicy final : public Policy {
  public:
-  explicit CheckpointPolicy(const Folder& model) : model_(model), family_(model.architecture()) {
+  explicit CheckpointPolicy(const Folder& model)
+      : model_(model), family_(model.packed_architecture()) {
     require_complete(model);
   }
 

@@ -104,12 +104,12 @@ std::vector<std::vector<size_t>> fused_layers(const Architecture& family, const 
 
 bool unpacks_while_loading(const Folder& model) {
   const std::string name = model.model_class();
-  return !model.architecture().generates_text || model.has_sentence_modules ||
+  return !model.packed_architecture().generates_text || model.has_sentence_modules ||
          !(name.empty() || name.ends_with("ForCausalLM"));
 }
 
 Json quantization_config(const Folder& source, const Plan& plan) {
-  const Architecture& family = source.architecture();
+  const Architecture& family = source.packed_architecture();
   const std::vector<Scheme> schemes = schemes_of(plan);
   std::set<size_t> stands_for_fused;
   for (const std::vector<size_t>& parts : fused_layers(family, plan)) {

@@ -94,7 +94,7 @@ void read_own_record(Folder& model) {
   }
 }
 
-std::string_view why_unsupported(const Folder& model, std::string_view type) {
+std::string_view why_unpackable(const Folder& model, std::string_view type) {
   if (type == "gpt2") return "its layers are Conv1D, and loaders unpack only Linear";
   if (type == "t5") return "its code reads the layers' .weight, which packing removes";
   for (const Tensor& tensor : model.tensors) {
@@ -137,19 +137,27 @@ std::string Folder::model_class() const {
   return classes.is_array() && !classes.empty() && is_text(classes[0]) ? classes[0] : "";
 }
 
-const Architecture& Folder::architecture() const {
-  const std::string type = text_or_empty(config.root, "model_type");
-  if (const Architecture* found = architecture_of(type)) return *found;
-  if (type.empty()) {
-    fail(path, "config.json has no \"model_type\"",
-         "use the config.json that was saved with the model");
-  }
+std::string Folder::model_type() const {
+  std::string type = text_or_empty(config.root, "model_type");
+  if (!type.empty()) return type;
+  fail(path, "config.json has no \"model_type\"",
+       "use the config.json that was saved with the model");
+}
+
+const Architecture& Folder::packed_architecture() const {
+  const std::string type = model_type();
+  const Architecture* const found = architecture_of(type);
+  if (found != nullptr && found->loads_packed) return *found;
   std::vector<std::string_view> names;
-  for (const Architecture& known : architectures()) names.push_back(known.model_type);
+  for (const Architecture& known : architectures()) {
+    if (known.loads_packed) names.push_back(known.model_type);
+  }
   fail(path,
        fmt::format("the model type {} is not supported: {}", in_quotes(type),
-                   why_unsupported(*this, type)),
-       fmt::format("the supported types are {}", fmt::join(names, ", ")));
+                   why_unpackable(*this, type)),
+       gguf_architecture_of(type) != nullptr
+           ? "name the output NAME.gguf, for llama.cpp"
+           : fmt::format("the supported types are {}", fmt::join(names, ", ")));
 }
 
 }  // namespace tbq::checkpoint

@@ -2,6 +2,7 @@
 #include "formats/gguf/parts.hpp"
 #include "formats/gguf/policy.hpp"
 #include "formats/gguf/presets.hpp"
+#include "formats/gguf/translate/translate.hpp"
 
 namespace tbq {
 namespace gguf {
@@ -53,9 +54,15 @@ class GgufFormat final : public Format {
     return files;
   }
 
+  bool can_be_made_from(const Format& source) const override {
+    return &source == this || &source == &checkpoint_format();
+  }
+
   // In llama-quantize's order, which its presets count by.
   std::vector<PlannedTensor> tensors_for(const Model& source) const override {
-    std::vector<PlannedTensor> tensors = mirror_tensors(source);
+    std::vector<PlannedTensor> tensors = as_folder(source) != nullptr
+                                             ? translate_tensors(*as_folder(source))
+                                             : mirror_tensors(source);
     std::ranges::sort(tensors, {}, [](const PlannedTensor& planned) {
       return std::pair(layer_of(planned.tensor.name), std::string_view(planned.tensor.name));
     });
@@ -63,6 +70,8 @@ class GgufFormat final : public Format {
   }
 
   std::unique_ptr<Policy> policy(const Model& source, const Recipe& recipe) const override {
+    if (const auto* folder = as_folder(source))
+      return gguf::policy(translate_settings(*folder), source.path, recipe);
     const auto& file = dynamic_cast<const File&>(source);
     require_model(file);
     Metadata settings;
@@ -72,15 +81,23 @@ class GgufFormat final : public Format {
   }
 
   void lay_out(const Model& source, Plan& plan) const override {
-    gguf::lay_out(description_of(source), source.path, plan);
+    gguf::lay_out(description_of(source, plan.notes), source.path, plan);
   }
 
   std::string first_difference(const Model& output, const Model& source) const override {
-    return description_of(output).keys == description_of(source).keys ? "" : "its metadata differs";
+    Notes unheard;
+    return description_of(output, unheard).keys == description_of(source, unheard).keys
+               ? ""
+               : "its metadata differs";
   }
 
  private:
-  static Metadata description_of(const Model& model) {
+  static const checkpoint::Folder* as_folder(const Model& model) {
+    return dynamic_cast<const checkpoint::Folder*>(&model);
+  }
+
+  static Metadata description_of(const Model& model, Notes& notes) {
+    if (const auto* folder = as_folder(model)) return translate_metadata(*folder, notes);
     return description_in(dynamic_cast<const File&>(model).metadata);
   }
 };

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "formats/gguf/header.hpp"
 #include "formats/gguf/parts.hpp"
+#include "formats/gguf/presets.hpp"
 #include "formats/record.hpp"
 
 namespace tbq::gguf {
@@ -40,12 +41,19 @@ void read_all_parts(File& model, uint64_t count) {
                                        model.tensors.size(), promised));
 }
 
-// Other tools copy our keys into files that they have changed, so a misfit is a fault, not an
-// error.
+// llama-quantize copies our keys from its input, where they described other tensors.
+bool was_quantized_since(const File& model, const Json& recipe) {
+  const std::string dtype = text_or_empty(recipe, "dtype");
+  return (dtype == "f32" || dtype == "f16" || dtype == "bf16") && model.is_quantized() &&
+         model.metadata.number("general.file_type") != preset_named(dtype).id;
+}
+
+// People edit the metadata, so a misfit is a fault, not an error.
 void read_own_keys(File& model) {
   const std::string_view text = model.metadata.text(kRecordName);
   if (text.empty()) return;
   const JsonDocument record = parse_object(std::string(text), model.path, "tb-quant's record");
+  if (was_quantized_since(model, member(record.root, "recipe"))) return;
   read_record(model, record.root, member(record.root, "recipe"));
   std::vector<const Tensor*> tensors;
   for (const Tensor& tensor : model.tensors) tensors.push_back(&tensor);

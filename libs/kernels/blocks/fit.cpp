@@ -18,6 +18,7 @@ namespace {
 // lanes, so the result is the same at every vector width.
 constexpr size_t kGroups = 16;
 constexpr size_t kLargestGroup = 32;
+constexpr float kEvennessWithImportance = 8;
 
 using V = hn::Vec<GroupFloats>;
 using Lanes = std::array<float, kGroups>;
@@ -119,9 +120,10 @@ class Fitter {
     }
     // Costs have the unit 1, whatever the weights' size.
     const V per_size = quotient_or_zero(all(kGroup), size);
+    const V evenness = all(has_importance ? kEvennessWithImportance : search_.evenness);
     V total = all(0), moment = all(0);
     for (size_t place = lane; place < kGroups * kGroup; place += kGroups) {
-      V cost = hn::Add(hn::Mul(hn::Abs(at(&values_[place])), per_size), all(search_.evenness));
+      V cost = hn::Add(hn::Mul(hn::Abs(at(&values_[place])), per_size), evenness);
       if (has_importance) cost = hn::Mul(cost, at(&costs_[place]));
       put(cost, &costs_[place]);
       if constexpr (!kHasOffset) continue;
