@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(
   tb-quant
   VERSION 0.2.0
-  DESCRIPTION "Fast, safe INT4 and INT8 quantizer for model weights"
+  DESCRIPTION "Fast, safe quantizer for model weights"
   LANGUAGES CXX)
 
 option(TBQ_BUILD_TESTS "Build the tests (needs GoogleTest and pugixml)" OFF)

@@ -37,7 +37,7 @@ install(
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "The tb-quant developers")
-set(CPACK_PACKAGE_DESCRIPTION "Converts .tbm models and safetensors checkpoints, singly or by folder.")
+set(CPACK_PACKAGE_DESCRIPTION "Converts GGUF, safetensors and .tbm models, singly or by folder.")
 set(CPACK_PACKAGE_FILE_NAME tb-quant-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

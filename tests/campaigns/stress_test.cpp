@@ -24,8 +24,11 @@ TEST_F(Stress, RandomThreadsBudgetsAndCancellationsGiveTheSameBytes) {
     for (const std::string& model : models) {
       tbq::Observer quiet;
       const tbq::Request request = {model, model, "alone-" + model};
-      tbq::ConversionOptions options = {
-          tbq::Recipe::parse(recipes[recipe], tbq::known_dtypes()), false, tbq::Sync::No, {1}};
+      tbq::ConversionOptions options = {tbq::Recipe::parse(recipes[recipe], tbq::known_dtypes()),
+                                        nullptr,
+                                        false,
+                                        tbq::Sync::No,
+                                        {1}};
       if (model == "checkpoint") options.recipe->rules = {};
       ASSERT_EQ(tbq::run_conversions({&request, 1}, options, quiet).outcomes[0].message(), "");
       expected[{recipe, model}] = read_tree(request.output);
@@ -44,6 +47,7 @@ TEST_F(Stress, RandomThreadsBudgetsAndCancellationsGiveTheSameBytes) {
     const uint64_t memory = round < 2 || random() % 2 == 0 ? 0 : (8 + random() % 100) * tbq::kMiB;
     const tbq::ConversionOptions options = {
         tbq::Recipe::parse(recipes[recipe], tbq::known_dtypes()),
+        nullptr,
         false,
         static_cast<tbq::Sync>(random() % 2),
         {threads, memory, 256}};

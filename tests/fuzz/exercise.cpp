@@ -26,7 +26,8 @@ void put_file(const std::filesystem::path& path, std::string_view content) {
   std::ofstream(path, std::ios::binary) << content;
 }
 
-void exercise(const std::filesystem::path& model, size_t variant, const std::string& imatrix) {
+void exercise(const std::filesystem::path& model, size_t variant, const std::string& imatrix,
+              bool as_gguf) {
   const std::array<tbq::RecipeText, 3> integers = {
       {{}, {"int8", "asymmetric", "row", "minmax"}, {"int4", "asymmetric", "1", "mse"}}};
   const std::array<const char*, 6> presets = {"q4_k_m", "q2_k", "iq4_xs", "q8_0", "q5_1", "bf16"};
@@ -35,20 +36,21 @@ void exercise(const std::filesystem::path& model, size_t variant, const std::str
   try {
     source = tbq::open_model(model);
     recipe = tbq::make_recipe(
-        source->format->traits().has_presets
+        as_gguf || source->format->traits().has_presets
             ? tbq::RecipeText{.dtype = presets[variant % presets.size()], .imatrix = imatrix}
             : integers[variant % integers.size()]);
   } catch (const tbq::Error&) {
     return;
   }
   tbq::Observer quiet;
-  tbq::ConversionOptions options = {std::nullopt, false, tbq::Sync::No, {1}};
+  tbq::ConversionOptions options = {.sync = tbq::Sync::No, .limits = {1}};
   if (source->is_quantized()) {
     tbq::verify(*source, nullptr, options.limits, quiet);
   } else {
     options.recipe = recipe;
   }
-  const tbq::Request request = {"model", model, work_folder() / "output"};
+  const tbq::Request request = {"model", model,
+                                work_folder() / (as_gguf ? "output.gguf" : "output")};
   std::filesystem::remove_all(request.output);
   const tbq::Outcome outcome = tbq::run_conversions({&request, 1}, options, quiet).outcomes[0];
   if (outcome.status != tbq::Status::Converted) {

@@ -9,4 +9,5 @@ void put_file(const std::filesystem::path& path, std::string_view content);
 
 // Reads a model and, if that works, does everything else with it. A refusal is fine. A crash is
 // not, nor an output that fails its own verification.
-void exercise(const std::filesystem::path& model, size_t variant, const std::string& imatrix = "");
+void exercise(const std::filesystem::path& model, size_t variant, const std::string& imatrix = "",
+              bool as_gguf = false);

@@ -198,6 +198,14 @@ CheckpointFiles whole_llama(uint64_t hidden, uint64_t inner) {
   return files;
 }
 
+Json tiny_tokenizer() {
+  return Json::parse(R"({"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
+      "added_tokens": [{"id": 3, "content": "<s>", "special": true}],
+      "post_processor": {"type": "TemplateProcessing",
+          "single": [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}]},
+      "model": {"type": "BPE", "vocab": {"a": 0, "b": 1, "ab": 2}, "merges": [["a", "b"]]}})");
+}
+
 CheckpointFiles whole_bert() {
   CheckpointFiles files = {{{"model_type", "bert"}, {"num_hidden_layers", 2}}};
   const auto add = [&](const std::string& module) {

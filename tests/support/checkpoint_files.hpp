@@ -39,6 +39,8 @@ struct CheckpointFiles {
 // Every tensor that their configs call for, in two layers.
 CheckpointFiles whole_llama(uint64_t hidden = 64, uint64_t inner = 128);
 CheckpointFiles whole_bert();
+// A byte-level tokenizer.json that fits whole_llama.
+Json tiny_tokenizer();
 
 // A few layers' worth, with a config that promises no more.
 CheckpointFiles tiny_llama(const std::string& type = "bf16", uint64_t hidden = 128,

@@ -15,7 +15,7 @@ struct GgufType {
 };
 const std::map<std::string, GgufType>& gguf_types();
 
-// One weight at a time, as docs/gguf.md gives it.
+// One weight at a time.
 Floats decode_blocks(const std::string& type, const std::string& bytes);
 // For the types that have one.
 std::string closed_form(const std::string& type, const Floats& weights);

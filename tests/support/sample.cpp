@@ -19,6 +19,9 @@ int main(int argc, char** argv) {
       test::imatrix_gguf(importance, width).write(words[1]);
     } else if (words[1].ends_with(".dat")) {
       test::write_file(words[1], test::imatrix_dat(importance));
+    } else if (words[1].ends_with("-whole")) {
+      test::whole_llama(width, width).write(words[1], 2);
+      test::write_file(words[1] + "/tokenizer.json", test::tiny_tokenizer().dump());
     } else if (words[1].ends_with(".tbm")) {
       test::small_llama(width, seed).write(words[1]);
     } else {

@@ -18,6 +18,7 @@ constexpr const char* kMainFooter = R"(Other commands, each with its own --help:
 Examples:
   tb-quant model-f16.gguf model-q4_k_m.gguf
   tb-quant model-f16.gguf model-iq4_xs.gguf IQ4_XS --imatrix imatrix.gguf
+  tb-quant ./checkpoint model-q4_k_m.gguf
   tb-quant ./SmolLM2-135M-Instruct ./SmolLM2-int4
   tb-quant --model model.tbm --output small.tbm --method mse --rule 'lm_head=int8'
   tb-quant batch models/ models-int4/ --report report.xml

@@ -104,6 +104,7 @@ class Fitter {
       has_multiples_ ? search(lane, &out.multiple[first], &out.offset_multiple[first])
                      : search(lane, &out.unit[first], &out.offset_unit[first]);
     }
+    if (has_multiples_ && importance != nullptr) refit_units(first, out);
   }
 
  private:
@@ -170,6 +171,24 @@ class Fitter {
     }
   }
 
+  // One column can outweigh all others of its block a million times, and then has to be hit more
+  // closely than whole multiples do. So the offsets' unit, or else the scales', moves to fit best.
+  void refit_units(size_t first, TileScales& out) const {
+    const size_t size = layout_.groups_in_block;
+    const float* const multiples = &(kHasOffset ? out.offset_multiple : out.multiple)[first];
+    for (size_t begin = 0; begin < kGroups; begin += size) {
+      float top = 0;
+      float bottom = 0;
+      for (size_t group = begin; group < begin + size; ++group) {
+        top += firmness_[group] * multiples[group] * wanted_[group];
+        bottom += firmness_[group] * multiples[group] * multiples[group];
+      }
+      float& unit = (kHasOffset ? out.offset_unit : out.unit)[(first + begin) / size];
+      if (!(std::abs(top - unit * bottom) < std::abs(unit * bottom))) continue;
+      unit = round_to(FloatType::F16, std::clamp(top / bottom, -kLargestF16, kLargestF16));
+    }
+  }
+
   // The weighted sums of q, q * q and x * q, for q the level nearest to x * inverse + shift.
   HWY_INLINE void measure(size_t lane, V inverse, V shift, V& q1, V& qq, V& xq) const {
     const V lowest = all(layout_.levels.lowest());
@@ -192,7 +211,7 @@ class Fitter {
     }
   }
 
-  void search(size_t lane, float* scales, float* offsets) const {
+  void search(size_t lane, float* scales, float* offsets) {
     const V unit = has_multiples_ ? at(&unit_[lane]) : all(1);
     const V offset_unit = has_multiples_ ? at(&offset_unit_[lane]) : all(1);
     const V per_unit = quotient_or_zero(all(1), unit);
@@ -208,6 +227,7 @@ class Fitter {
 
     V least_error = all(std::numeric_limits<float>::max());
     V best_scale = all(0), best_offset = all(0);  // In units.
+    V best_wanted = all(0), best_firmness = all(0);
     const auto try_grid = [&](V inverse, V shift) HWY_ATTR {
       V q1, qq, xq;
       measure(lane, inverse, shift, q1, qq, xq);
@@ -226,17 +246,19 @@ class Fitter {
       const V scale = hn::Mul(scale_in_units, unit);
       // Less the sum of x * x, which is the same for every trial.
       V error = hn::Mul(scale, hn::Sub(hn::Mul(scale, spread), hn::Add(xq, xq)));
-      V offset_in_units = all(0);
+      V offset_in_units = all(0), wanted = exact;
       if constexpr (kHasOffset) {
-        const V exact_offset = hn::Sub(hn::Mul(scale, mean_level), mean);
-        offset_in_units = storable(exact_offset, per_offset_unit, 0);
-        const V miss = hn::Sub(hn::Mul(offset_in_units, offset_unit), exact_offset);
+        wanted = hn::Sub(hn::Mul(scale, mean_level), mean);
+        offset_in_units = storable(wanted, per_offset_unit, 0);
+        const V miss = hn::Sub(hn::Mul(offset_in_units, offset_unit), wanted);
         error = hn::Add(error, hn::Mul(total, hn::Mul(miss, miss)));
       }
       const auto is_better = hn::Lt(error, least_error);
       least_error = hn::IfThenElse(is_better, error, least_error);
       best_scale = hn::IfThenElse(is_better, scale_in_units, best_scale);
       best_offset = hn::IfThenElse(is_better, offset_in_units, best_offset);
+      best_wanted = hn::IfThenElse(is_better, wanted, best_wanted);
+      best_firmness = kHasOffset ? total : hn::IfThenElse(is_better, qq, best_firmness);
     };
 
     for (size_t round = 0; round < search_.trials.size() + search_.refinements; ++round) {
@@ -256,6 +278,8 @@ class Fitter {
     // Adding zero turns -0 into +0, on which the targets' minimum and maximum disagree.
     put(hn::Add(best_scale, all(0)), scales + lane);
     put(hn::Add(best_offset, all(0)), offsets + lane);
+    put(best_wanted, &wanted_[lane]);
+    put(best_firmness, &firmness_[lane]);
   }
 
   const GroupLayout layout_;
@@ -269,6 +293,9 @@ class Fitter {
   Lanes total_{};
   Lanes unit_;
   Lanes offset_unit_;
+  // The best trial's offset, or else scale, before rounding; and the cost of its squared miss.
+  Lanes wanted_;
+  Lanes firmness_;
 };
 
 template <size_t kGroup, Shape kShape>

@@ -1,6 +1,7 @@
 """The block types and presets, against the gguf package and llama-quantize."""
 
 import json
+import struct
 
 import gguf
 import numpy as np
@@ -135,6 +136,19 @@ def test_no_more_error_than_the_peer(tmp_path, source, preset, importance):
             for each in (ours, peer)
         ]
         assert errors[0] <= 1.02 * errors[1], name
+
+
+@pytest.mark.parametrize("preset", ["Q2_K", "Q4_K_S", "Q5_K_S"])
+def test_a_column_that_outweighs_all_others_is_hit(tmp_path, source, preset):
+    costs, name = np.ones(512, np.float32), b"blk.1.ffn_down.weight"
+    costs[77] = 2e6
+    (tmp_path / "peak.dat").write_bytes(struct.pack(f"<2i{len(name)}s2i", 1, len(name), name, 1, 512) + costs.tobytes())
+    flags = ["--pure", "--imatrix", tmp_path / "peak.dat"]
+    tb_quant(source, tmp_path / "ours.gguf", preset, *flags)
+    llama("quantize", *flags, source, tmp_path / "peer.gguf", preset)
+    original, *rounded = (decoded(path)[name.decode()] for path in (source, tmp_path / "ours.gguf", tmp_path / "peer.gguf"))
+    ours, peer = ((costs * (each - original) ** 2).sum() for each in rounded)
+    assert ours <= 1.02 * peer
 
 
 def write_skeleton(path, architecture, layers, key_heads, experts, row):
