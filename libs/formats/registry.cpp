@@ -59,7 +59,11 @@ void require_applicable(const Recipe& recipe, const Format& format, const fs::pa
   const auto require = [&](bool applies, const std::string& what) {
     if (applies) return;
     fail(source, fmt::format("{} does not apply to the {} format", what, traits.name),
-         fmt::format("its types are {}", fmt::join(traits.dtypes, ", ")), Cause::Inapplicable);
+         fmt::format("its types are {}{}", fmt::join(traits.dtypes, ", "),
+                     &format == &checkpoint_format()
+                         ? "; for a GGUF, name the output *.gguf or give --format gguf"
+                         : ""),
+         Cause::Inapplicable);
   };
   const auto check = [&](const Settings& settings, const std::string& within) {
     require(!settings.dtype || std::ranges::count(traits.dtypes, *settings.dtype) > 0,

@@ -63,7 +63,7 @@ void Conversion::assign() {
     fail(source_->path,
          fmt::format("already quantized: tensor {} is {}", in_quotes(quantized->name),
                      quantized->codec->name()),
-         "convert the floating-point original", Cause::Inapplicable);
+         "convert the floating-point original, or else dequantize this first", Cause::Inapplicable);
   }
   require_applicable(*options_.recipe, *format_, source_->path);
   const std::unique_ptr<Policy> policy = format_->policy(*source_, *options_.recipe);

@@ -6,7 +6,11 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-COLOURS = {"tb-quant": "#d9661f", "llama-quantize": "#4c78a8", "only reading and writing": "#9aa3ae"}
+COLOURS = {
+    "tb-quant": "#d9661f",
+    "llama-quantize": "#4c78a8",
+    "only reading and writing": "#9aa3ae",
+}
 
 
 def draw(path: Path, title: str, cases: Sequence[tuple[str, Sequence[float]]]) -> None:

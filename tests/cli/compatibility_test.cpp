@@ -1,4 +1,5 @@
 // tests/data holds one output of each container, as released. They must never be regenerated.
+#include "support/gguf_file.hpp"
 #include "support/sandbox.hpp"
 
 namespace test {
@@ -29,6 +30,17 @@ TEST_F(Compatibility, AVersionOneCheckpointStillOpens) {
        {"model.layers.2.self_attn.k_proj", "model.layers.10.mlp.down_proj"}) {
     EXPECT_EQ(CheckpointFiles::read("decoded").arrays.at(module + ".weight").floats(),
               CheckpointFiles::read(kept("v1-checkpoint")).decoded(module));
+  }
+}
+
+TEST_F(Compatibility, AVersionOneGgufStillOpens) {
+  gguf_llama(1, 32).write("in.gguf");
+  EXPECT_THAT(run({"verify", kept("v1.gguf"), "--model", "in.gguf"}).out,
+              HasSubstr("checksums are right; weights match"));
+  ASSERT_TRUE(succeeded(run({"dequantize", kept("v1.gguf"), "decoded.gguf"})));
+  GgufFile decoded = GgufFile::read("decoded.gguf");
+  for (const GgufTensor& tensor : GgufFile::read(kept("v1.gguf")).tensors) {
+    EXPECT_EQ(decoded[tensor.name].decoded(), tensor.decoded());
   }
 }
 

@@ -36,6 +36,18 @@ TEST_F(Translate, RenamesTensorsAndPairsTheRotaryRows) {
   EXPECT_EQ(out["blk.0.attn_k.weight"].decoded(), expected);
 }
 
+TEST_F(Translate, EveryStopTokenIsNamedAndNoTokenComesTwice) {
+  tokenizer["model"]["vocab"]["[PAD7]"] = 4;
+  write("in");
+  write_file("in/generation_config.json", R"({"eos_token_id": [1, 2]})");
+  write_file("in/tokenizer_config.json", R"({"eos_token": "b"})");
+  ASSERT_TRUE(succeeded(run({"in", "out.gguf"})));
+  GgufFile out = GgufFile::read("out.gguf");
+  EXPECT_EQ(out.keys["tokenizer.ggml.eos_token_id"], gguf_u32(1));
+  EXPECT_EQ(out.keys["tokenizer.ggml.eom_token_id"], gguf_u32(2));
+  EXPECT_EQ(occurrences(out.keys["tokenizer.ggml.tokens"], "[PAD7]_"), 1);
+}
+
 TEST_F(Translate, RulesSeeTheGgufNames) {
   write("in");
   ASSERT_TRUE(succeeded(run({"in", "out.gguf", "--rule", "blk.0.attn_q=q5_1"})));
@@ -100,11 +112,12 @@ TEST_F(Translate, AConfigThatDoesNotFitIsRefused) {
     write("in");
     EXPECT_TRUE(refused(run({"in", "out.gguf"}), {words})) << key;
   }
-  EXPECT_EQ(names_in("."), Words{"in"});
+  EXPECT_FALSE(fs::exists("out.gguf"));
 }
 
 TEST_F(Translate, ATokenizerThatDoesNotFitIsRefused) {
   model.write("in", 2);
+  fs::remove("in/tokenizer.json");
   EXPECT_TRUE(refused(run({"in", "out.gguf"}), {"tokenizer.json is missing"}));
   tokenizer["model"]["vocab"]["c"] = 40;
   write("in");

@@ -40,7 +40,7 @@ CodecPtr iq4_xs() {
       .name = "iq4_xs",
       .codes = {256, 136, {8, 4, 16}},
       .groups = {32, 8, {.table = &kLevels}},
-      .search = {.trials = kTrials, .least_multiple = -32, .most_multiple = 31, .widest = {-99}}});
+      .search = {.trials = kTrials, .least_multiple = -32, .most_multiple = 31, .widest = {-103}}});
 }
 
 }  // namespace tbq::blocks

@@ -218,6 +218,8 @@ def test_older_spellings_and_defaults(tmp_path, model_type, settings, older):
         ("gemma2", GEMMA, "query_pre_attn_scalar", 64),
         ("gemma2", GEMMA, "tie_word_embeddings", False),
         ("gemma3_text", GEMMA, "use_bidirectional_attention", True),
+        ("gemma3_text", GEMMA, "layer_types", ["full_attention"] * 6),
+        ("qwen3_5_text", QWEN3_5, "layer_types", ["linear_attention"] * 4),
     ],
 )
 def test_what_gguf_cannot_express_is_refused(tmp_path, model_type, settings, key, value):

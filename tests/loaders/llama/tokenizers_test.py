@@ -1,5 +1,6 @@
 """llama.cpp must cut text as the checkpoint's tokenizer does."""
 
+import json
 import unicodedata
 
 import gguf
@@ -69,22 +70,35 @@ def test_byte_level(tmp_path, name):
     assert token_ids(model, text) == tokenizer(text).input_ids
 
 
-@pytest.mark.parametrize("keeps_its_file", [False, True])
+@pytest.mark.parametrize("has_stale_file", [False, True])
 @pytest.mark.parametrize(
     ("model_type", "kind", "sizes"),
     [("llama", "Llama", {}), ("gemma2", "Gemma", {}), ("gemma4_text", "Gemma", GEMMA4)],
 )
-def test_tokenizers_that_mark_spaces(tmp_path, model_type, kind, sizes, keeps_its_file):
+def test_tokenizers_that_mark_spaces(tmp_path, model_type, kind, sizes, has_stale_file):
     settings = {"add_dummy_prefix": kind == "Llama"}
     tokenizer = from_sentencepiece(
         tmp_path / "made", getattr(transformers, f"{kind}Tokenizer"), **settings
     )
     build(tmp_path, model_type, tokenizer, **sizes)
     (tmp_path / "tokenizer.model").unlink(missing_ok=True)
-    if keeps_its_file:
-        (tmp_path / "tokenizer.model").write_bytes(sentencepiece_model(**settings))
+    if has_stale_file:
+        (tmp_path / "tokenizer.model").write_bytes(sentencepiece_model(split_digits=True))
     text = f"{TEXT}<|turn|>user<think>end</s>"
     assert token_ids(convert(tmp_path), text) == tokenizer(text).input_ids
+
+
+@pytest.mark.parametrize("all_strip", [True, False])
+def test_phi3_drops_spaces_after_its_markers_only_if_all_do(tmp_path, all_strip):
+    tokenizer = from_sentencepiece(tmp_path / "made", transformers.LlamaTokenizer)
+    build(tmp_path, "phi3", tokenizer)
+    added = json.loads((tmp_path / "tokenizer.json").read_text())["added_tokens"]
+    added.append(added[-1] | {"id": len(tokenizer), "content": "<|endoftext|>"})
+    for token in added:
+        token["rstrip"] = token["content"] in ("</s>", "<think>", "<|turn|>" if all_strip else "")
+    edit_json(tmp_path / "tokenizer.json", added_tokens=added)
+    model = convert(tmp_path)
+    assert (token_ids(model, "a<|turn|>\n\nb") == token_ids(model, "a<|turn|>b")) == all_strip
 
 
 def test_sentencepiece_alone(tmp_path):

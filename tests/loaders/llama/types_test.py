@@ -142,11 +142,16 @@ def test_no_more_error_than_the_peer(tmp_path, source, preset, importance):
 def test_a_column_that_outweighs_all_others_is_hit(tmp_path, source, preset):
     costs, name = np.ones(512, np.float32), b"blk.1.ffn_down.weight"
     costs[77] = 2e6
-    (tmp_path / "peak.dat").write_bytes(struct.pack(f"<2i{len(name)}s2i", 1, len(name), name, 1, 512) + costs.tobytes())
+    (tmp_path / "peak.dat").write_bytes(
+        struct.pack(f"<2i{len(name)}s2i", 1, len(name), name, 1, 512) + costs.tobytes()
+    )
     flags = ["--pure", "--imatrix", tmp_path / "peak.dat"]
     tb_quant(source, tmp_path / "ours.gguf", preset, *flags)
     llama("quantize", *flags, source, tmp_path / "peer.gguf", preset)
-    original, *rounded = (decoded(path)[name.decode()] for path in (source, tmp_path / "ours.gguf", tmp_path / "peer.gguf"))
+    original, *rounded = (
+        decoded(path)[name.decode()]
+        for path in (source, tmp_path / "ours.gguf", tmp_path / "peer.gguf")
+    )
     ours, peer = ((costs * (each - original) ** 2).sum() for each in rounded)
     assert ours <= 1.02 * peer
 

@@ -80,6 +80,7 @@ void set_per_layer(Design& design, std::string_view name, uint64_t Design::Layer
 
 Design::Design(const checkpoint::Folder& source)
     : family(family_of(source)),
+      is_wrapped(source.model_type() != family.model_type),
       config(Config::of(source, family)),
       vocabulary(config.count("vocab_size")),
       width(config.count("hidden_size")),

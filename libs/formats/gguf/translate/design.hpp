@@ -27,6 +27,7 @@ struct Design {
   explicit Design(const checkpoint::Folder& source);
 
   const Architecture& family;
+  const bool is_wrapped;  // In a model that has other parts too.
   Config config;
 
   uint32_t vocabulary;
@@ -42,6 +43,7 @@ struct Design {
   bool may_have_own_head = true;
 
   Metadata keys;
+  Notes notes;
   std::map<std::string, std::vector<float>> constants;  // Tensors that come from the config.
 
   bool is(std::string_view architecture) const { return family.gguf.architecture == architecture; }

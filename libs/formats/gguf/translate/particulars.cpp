@@ -17,6 +17,9 @@ std::vector<bool> full_layers(const Design& design, uint32_t period) {
   for (size_t layer = 0; layer < full.size(); ++layer) {
     full[layer] = types.is_null() ? (layer + 1) % period == 0 : types[layer] == "full_attention";
   }
+  if (design.is("gemma4")) full.back() = true;  // As transformers makes it.
+  design.config.require(std::ranges::count(full, true) > 0 && std::ranges::count(full, false) > 0,
+                        "layer_types", "needs layers of both kinds");
   return full;
 }
 
@@ -64,6 +67,9 @@ void gemma3(Design& design) {
   older_gemma(design, config.count("sliding_window_pattern", 6), 62);
   config.require(!config.has("attn_logit_softcapping"), "attn_logit_softcapping",
                  "never caps them");
+  config.require(
+      !design.is_wrapped || !config.has("final_logit_softcapping"), "final_logit_softcapping",
+      "would apply it, which transformers does not in a model with images", "set it to null");
 }
 
 // Newer configs list each layer's own sizes, and older ones name those of all full layers.
@@ -98,8 +104,7 @@ void size_gemma4_layers(Design& design, const std::vector<bool>& full) {
 void gemma4(Design& design) {
   const Config& config = design.config;
   any_gemma(design);
-  std::vector<bool> full = full_layers(design, 6);
-  full.back() = true;  // As transformers makes it.
+  const std::vector<bool> full = full_layers(design, 6);
   std::vector<uint8_t> slides(full.size());
   std::ranges::transform(full, slides.begin(), std::logical_not());
   design.keys.add_array(design.key("attention.sliding_window_pattern"), ValueType::Bool, slides);

@@ -1,4 +1,6 @@
 // Rotary position embeddings, from each of transformers' spellings.
+#include <fmt/format.h>
+
 #include <cmath>
 #include <numbers>
 
@@ -85,6 +87,10 @@ void longrope(Design& design, const Config& rope, uint64_t pairs) {
   const uint32_t original = rope.count("original_max_position_embeddings");
   const double factor = rope.real("factor");
   design.set("rope.scaling.original_context_length", original);
+  design
+      .notes[fmt::format("llama.cpp picks the rope factors by its context size, not by the text's "
+                         "length; with -c {} or less, short texts get transformers' results",
+                         original)] = Severity::Info;
   design.set_real(
       "rope.scaling.attn_factor",
       rope.real("attention_factor",

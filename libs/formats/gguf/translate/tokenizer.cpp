@@ -16,10 +16,10 @@ namespace {
 
 class Tokenizer {
  public:
-  Tokenizer(const checkpoint::Folder& source, Design& design, Notes& notes)
+  Tokenizer(const checkpoint::Folder& source, Design& design)
       : source_(source),
         design_(design),
-        notes_(notes),
+        notes_(design.notes),
         vocabulary_(design.vocabulary),
         whole_(read("tokenizer.json")),
         settings_(read("tokenizer_config.json")),
@@ -50,14 +50,14 @@ class Tokenizer {
   static std::string key(std::string_view name) { return fmt::format("tokenizer.ggml.{}", name); }
 
   void read_vocabulary() {
-    if (has("tokenizer.model") && !is_byte_level(whole_.root) && !design_.is("gemma4")) {
-      read_sentencepiece(source_.path / "tokenizer.model", vocabulary_);
-    } else if (has("tokenizer.json")) {
+    if (has("tokenizer.json")) {
       read_tokenizer_json(source_.path / "tokenizer.json", whole_.root, design_.is("gemma4"),
                           vocabulary_, notes_);
+    } else if (has("tokenizer.model") && !design_.is("gemma4")) {
+      read_sentencepiece(source_.path / "tokenizer.model", vocabulary_);
     } else {
       fail(source_.path, "a GGUF holds the tokenizer, but tokenizer.json is missing",
-           "save the model's tokenizer into this folder");
+           "copy it from the base model, or write it with AutoTokenizer's save_pretrained()");
     }
     const Json& adds_space = member(settings_.root, "add_prefix_space");
     if (vocabulary_.model == "llama" && adds_space.is_boolean())
@@ -84,20 +84,24 @@ class Tokenizer {
     // It looks for these in the text itself, before spaces are marked.
     if (type == TokenType::UserDefined && vocabulary_.model == "llama")
       RE2::GlobalReplace(&token, "\u2581", " ");
-    if (member(entry, "lstrip") == true || member(entry, "rstrip") == true) stripping_ = token;
+    const bool strips_after = member(entry, "rstrip") == true;
+    const bool is_fussy = member(entry, "lstrip") == true || member(entry, "single_word") == true;
+    if (strips_after || is_fussy) stripping_ = token;
+    const bool phi3_would_not = token == "<unk>" || token == "<s>" || token == "<|endoftext|>";
+    strips_like_phi3_ &= !is_fussy && (strips_after != phi3_would_not || !entry.contains("rstrip"));
     vocabulary_.put(source_.path, id, std::move(token), type);
   }
 
   // The name is llama.cpp's only switch for that, and it then needs Phi-3's tokens.
   void describe_stripping() {
     if (stripping_.empty()) return;
-    if (design_.is("phi3") && id_of("<|endoftext|>") && id_of("<unk>") && id_of("<s>") &&
-        id_of("</s>")) {
+    if (design_.is("phi3") && strips_like_phi3_ && id_of("<|endoftext|>") && id_of("<unk>") &&
+        id_of("<s>") && id_of("</s>")) {
       design_.keys.add_text("general.name", "Phi-3");
       return;
     }
     notes_[fmt::format(
-        "llama.cpp keeps the spaces beside tokens such as {}, which this tokenizer drops",
+        "llama.cpp ignores the tokenizer's rules for the spaces beside tokens such as {}",
         in_quotes(stripping_))] = Severity::Warning;
   }
 
@@ -143,6 +147,19 @@ class Tokenizer {
     return std::nullopt;
   }
 
+  // llama.cpp knows the usual ones by their spelling, and has keys for two more.
+  void describe_other_stops(std::optional<uint32_t> main) {
+    const Json& own = member(read_once("generation_config.json"), "eos_token_id");
+    std::vector<const char*> names = {"eot_token_id", "eom_token_id"};
+    for (const Json& id : own.is_null() ? design_.config["eos_token_id"] : own) {
+      if (names.empty() || !id.is_number_unsigned() || id >= vocabulary_.tokens.size() ||
+          id.get<uint32_t>() == main)
+        continue;
+      design_.keys.add(key(names.back()), id.get<uint32_t>());
+      names.pop_back();
+    }
+  }
+
   void describe_special_tokens() {
     const auto ends = frame();
     for (const size_t side : {0U, 1U}) {
@@ -153,6 +170,7 @@ class Tokenizer {
       const std::optional<uint32_t> framing = ends ? id_of((*ends)[side]) : std::nullopt;
       const std::optional<uint32_t> id = framing ? framing : special_id(kind);
       if (id) design_.keys.add(key(kind + "_token_id"), *id);
+      if (side == 1) describe_other_stops(id);
       design_.keys.add_flag(key(flag), ends                 ? framing.has_value()
                                        : asked.is_boolean() ? asked.get<bool>()
                                                             : by_default);
@@ -166,8 +184,12 @@ class Tokenizer {
     // From the end, since an added token wins over its twin, and llama.cpp aborts on twins.
     for (size_t id = vocabulary_.tokens.size(); id-- > 0;) {
       std::string& token = vocabulary_.tokens[id];
-      if (!token.empty() && seen.insert(token).second) continue;
-      token = fmt::format("[PAD{}]", id);
+      if (!token.empty() && !seen.insert(token).second) token.clear();
+    }
+    for (size_t id = 0; id < vocabulary_.tokens.size(); ++id) {
+      std::string& token = vocabulary_.tokens[id];
+      if (!token.empty()) continue;
+      for (token = fmt::format("[PAD{}]", id); seen.contains(token);) token += '_';
       vocabulary_.types[id] = TokenType::Unused;
     }
     Metadata& keys = design_.keys;
@@ -224,13 +246,14 @@ class Tokenizer {
   const JsonDocument settings_;
   const JsonDocument specials_;
   JsonDocument last_read_;
+  bool strips_like_phi3_ = true;
   std::string stripping_;  // A token that swallows the spaces beside it.
 };
 
 }  // namespace
 
-void describe_tokenizer(const checkpoint::Folder& source, Design& design, Notes& notes) {
-  Tokenizer(source, design, notes).describe();
+void describe_tokenizer(const checkpoint::Folder& source, Design& design) {
+  Tokenizer(source, design).describe();
 }
 
 }  // namespace tbq::gguf

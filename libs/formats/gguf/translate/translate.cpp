@@ -41,10 +41,10 @@ class Translation {
 
   void note_left_out(Notes& notes) const {
     if (left_out_.empty()) return;
-    const bool is_wrapped = source_.model_type() != design_.family.model_type;
+
     notes[fmt::format("{}: left out {}, such as {}",
-                      is_wrapped ? "the output is the text model only"
-                                 : "the config has no place for some weights",
+                      design_.is_wrapped ? "the output is the text model only"
+                                         : "the config has no place for some weights",
                       counted(left_out_.size(), "tensor"),
                       in_quotes(std::ranges::min(left_out_)))] = Severity::Warning;
   }
@@ -181,7 +181,8 @@ Metadata translate_metadata(const checkpoint::Folder& source, Notes& notes) {
   Translation translation(source, design);
   translation.tensors();  // Proves the vocabulary's size, before memory is taken for it.
   translation.note_left_out(notes);
-  describe_tokenizer(source, design, notes);
+  describe_tokenizer(source, design);
+  notes.merge(design.notes);
   return std::move(design.keys);
 }
 

@@ -135,10 +135,14 @@ void read_tokenizer_json(const fs::path& file, const Json& tokenizer, bool by_me
       !text_or_empty(model, "end_of_word_suffix").empty()) {
     fail_tokenizer(file, "its model is not plain BPE");
   }
-  const bool has_byte_tokens = !is_byte_level(tokenizer);
+  const bool has_byte_tokens =
+      std::ranges::none_of(steps_of(member(tokenizer, "pre_tokenizer"), "pretokenizers"),
+                           [](const Json& step) { return is(step, "ByteLevel"); });
   if (has_byte_tokens) {
     vocabulary.model = by_merges ? "gemma4" : "llama";
     describe_marked_spaces(file, tokenizer, vocabulary);
+    if (by_merges && vocabulary.adds_space)
+      fail_tokenizer(file, "it puts a space before each text");
   } else {
     describe_byte_level(file, tokenizer, vocabulary, notes);
   }
@@ -163,11 +167,6 @@ void read_tokenizer_json(const fs::path& file, const Json& tokenizer, bool by_me
       best = std::max(best, --score);
     }
   }
-}
-
-bool is_byte_level(const Json& tokenizer) {
-  return std::ranges::any_of(steps_of(member(tokenizer, "pre_tokenizer"), "pretokenizers"),
-                             [](const Json& step) { return is(step, "ByteLevel"); });
 }
 
 std::vector<Json> steps_of(const Json& step, std::string_view list) {

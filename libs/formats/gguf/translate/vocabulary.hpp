@@ -33,7 +33,6 @@ void read_tokenizer_json(const fs::path& file, const Json& tokenizer, bool by_me
                          Vocabulary& vocabulary, Notes& notes);
 void read_sentencepiece(const fs::path& file, Vocabulary& vocabulary);
 
-bool is_byte_level(const Json& tokenizer);
 // The steps of a "Sequence", or else the step itself. `list` is the key of a sequence's steps.
 std::vector<Json> steps_of(const Json& step, std::string_view list);
 [[noreturn]] void fail_tokenizer(const fs::path& file, std::string_view what);
