@@ -21,7 +21,7 @@ struct JsonDocument {
   JsonDocument() = default;
   JsonDocument(JsonDocument&&) = default;
   JsonDocument& operator=(JsonDocument&&) = default;
-  ~JsonDocument();
+  ~JsonDocument();  // NOLINT(bugprone-exception-escape): emptying a container does not throw.
 
   Json root = Json::object();
 };

@@ -29,8 +29,9 @@ class Finder {
       const fs::path name = request.name == "." ? "" : request.name;
       if (request.format == nullptr || !request.format->is_folder()) continue;
       const std::string ending = asked != nullptr ? asked->traits().extension : "";
-      if (name.empty() || (ending.empty() && above_models_.contains(name)))
+      if (name.empty() || (ending.empty() && above_models_.contains(name))) {
         request.output /= kOuterModelName;
+      }
       request.output += ending;
       if (!request.refusal || !above_models_.contains(name)) continue;
       request.refusal = error_in(request.model, request.refusal->problem(),

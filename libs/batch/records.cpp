@@ -203,8 +203,9 @@ Records::Records(const fs::path& output_folder, const ConversionOptions& options
   for (const Format* format : formats()) {
     Json recipe = recipe_json(options.recipe->text(
         (options.format != nullptr ? options.format : format)->traits().defaults));
-    if (options.format != nullptr && options.format != format)
+    if (options.format != nullptr && options.format != format) {
       recipe["format"] = options.format->name();
+    }
     recipe.erase("imatrix");  // Its hash stays.
     recipes_[format] = fingerprint(kOutputsAsOf + recipe.dump());
   }

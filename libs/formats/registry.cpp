@@ -42,8 +42,9 @@ const Format& output_format(const Model& source, const fs::path& output, const F
   }
   for (const Format* format : formats()) {
     if (!format->is_folder() && format->traits().extension == weights_ending(output) &&
-        format->can_be_made_from(*source.format))
+        format->can_be_made_from(*source.format)) {
       return *format;
+    }
   }
   return *source.format;
 }

@@ -76,8 +76,9 @@ void Conversion::assign() {
 }
 
 void Conversion::assign_floats() {
-  if (!source_->is_quantized())
+  if (!source_->is_quantized()) {
     fail(source_->path, "the model is not quantized", "use it as it is");
+  }
   plan_.tensors = format_->tensors_for(*source_);
   for (PlannedTensor& planned : plan_.tensors) {
     const Tensor& stored = source_->tensors[planned.view.slices.front().tensor];

@@ -48,9 +48,10 @@ Place Architecture::locate(std::string_view tensor_name) const {
   if (const size_t at = name.find(kExperts); at != std::string_view::npos) {
     std::string_view rest = name.substr(at + kExperts.size());
     place.expert = take_number(rest);
-    if (place.expert)
+    if (place.expert) {
       place.module =
           find(std::string(name.substr(0, at)).append(kExperts).append("#.").append(rest));
+    }
   } else {
     place.module = find(name);
   }

@@ -117,8 +117,9 @@ void OverwriteGuard::require_only_our_names(const std::vector<std::string>& name
 bool OverwriteGuard::starts_like(const PlannedFile& replacement) const {
   const InputFile existing(path_within(target_, replacement.name));
   if (existing.size() > replacement.size) return false;
-  if (!replacement.copy_of)
+  if (!replacement.copy_of) {
     return replacement.text.starts_with(existing.read_head(existing.size()));
+  }
   const InputFile original(source_.files[*replacement.copy_of].path);
   bool same = true;
   existing.read_all([&](uint64_t offset, std::string_view part) {
@@ -142,8 +143,9 @@ std::string OverwriteGuard::why_it_needs_force(const std::vector<std::string>& n
   if (old != nullptr && old->recipe && old->recipe->needs_more_than_the_source()) {
     return "it was made with an importance matrix, so the source alone would not give it again";
   }
-  if (std::ranges::all_of(names, [&](const auto& name) { return is_claimed(name, old); }))
+  if (std::ranges::all_of(names, [&](const auto& name) { return is_claimed(name, old); })) {
     return "";
+  }
   if (old == nullptr || !old->recipe || old->format != &format_) {
     return "it exists and is not an intact earlier conversion by tb-quant";
   }
@@ -179,13 +181,15 @@ std::string OverwriteGuard::judge() const {
   const std::unique_ptr<Model> old = open_if_model(target_, rights_.force);
   require_only_our_names(names, old.get());
   std::string recipe = old && old->recipe ? old->recipe->flags() : "";
-  if (recipe.size() > kLongestRecipeShown)
+  if (recipe.size() > kLongestRecipeShown) {
     recipe.replace(kLongestRecipeShown, recipe.size(), "...");
+  }
   if (!recipe.empty()) recipe = " (" + recipe + ')';
   if (rights_.force) return "what was there" + recipe + ", because of --force";
   if (objection.empty()) objection = why_it_needs_force(names, old.get());
-  if (!objection.empty())
+  if (!objection.empty()) {
     fail(target_, objection, "choose another output, or replace it with --force");
+  }
   return "an earlier conversion" + recipe +
          (plan_.is_rehearsal ? ", if it proves to be of this source" : " of this source");
 }

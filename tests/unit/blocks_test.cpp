@@ -28,8 +28,9 @@ std::optional<std::string> encoded(const tbq::Codec& codec, const Floats& weight
   const tbq::Dimensions tensor = {weights.size(), importance.empty() ? 256 : importance.size()};
   std::vector<uint8_t> bytes(codec.bytes(tensor, weights.size())[0], 0xA5);
   tbq::Scratch scratch;
-  if (!codec.encode({tensor, 0, weights, importance}, method, {bytes}, scratch))
+  if (!codec.encode({tensor, 0, weights, importance}, method, {bytes}, scratch)) {
     return std::nullopt;
+  }
   return std::string(bytes.begin(), bytes.end());
 }
 
@@ -41,8 +42,9 @@ tbq::StoredChunk stored(const std::string& bytes, size_t count) {
 Floats awkward_weights() {
   Floats weights;
   for (const Case& each : awkward_cases(60)) {
-    for (const float weight : each.weights)
+    for (const float weight : each.weights) {
       weights.push_back(std::clamp(weight, -65504.0F, 65504.0F));
+    }
   }
   weights.resize((weights.size() / 512 * 2 - 1) * 256);
   return weights;

@@ -52,8 +52,9 @@ void write_stream(const fs::path& path, std::string_view content) {
 
 void require_safe_report_files(const Arguments& arguments) {
   std::set<fs::path> taken;
-  if (!arguments.config.empty() && !is_stream(arguments.config))
+  if (!arguments.config.empty() && !is_stream(arguments.config)) {
     taken.insert(resolve(arguments.config));
+  }
   for (const std::string& path : {arguments.report, arguments.html, arguments.log_file}) {
     if (path.empty() || is_stream(path)) continue;
     require_safe(path, arguments);

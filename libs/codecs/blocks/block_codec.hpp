@@ -19,30 +19,6 @@ struct BlockType {
   bool has_closed_form = false;
 };
 
-// Multiples from -32 to 31, stored plus 32 in a field of 4 bits and one of 2.
-template <unsigned kCount>
-struct SplitMultiples {
-  Field low;
-  Field high;
-
-  void store(const float* multiples, uint8_t* block) const {
-#pragma GCC unroll 16
-    for (unsigned group = 0; group < kCount; ++group) {
-      const auto raised = static_cast<unsigned>(static_cast<int>(multiples[group]) + 32);
-      low.put(block, group, raised);
-      high.put(block, group, raised >> 4);
-    }
-  }
-
-  void load(const uint8_t* block, float* multiples) const {
-#pragma GCC unroll 16
-    for (unsigned group = 0; group < kCount; ++group) {
-      multiples[group] =
-          static_cast<float>(low.get(block, group) + 16 * high.get(block, group)) - 32;
-    }
-  }
-};
-
 class BlockCodec : public Codec {
  public:
   explicit BlockCodec(const BlockType& type);

@@ -1,7 +1,7 @@
 // IQ4_NL and IQ4_XS: groups of 32 on 16 levels that crowd towards zero, without one at zero.
 // NL gives each group a scale of its own; XS gives 8 groups signed multiples of 6 bits.
-#include "codecs/blocks/block_codec.hpp"
 #include "codecs/blocks/blocks.hpp"
+#include "codecs/blocks/split_multiples.hpp"
 
 namespace tbq::blocks {
 namespace {
@@ -9,22 +9,8 @@ namespace {
 constexpr std::array<int8_t, 16> kLevels = {-127, -104, -83, -65, -49, -35, -22, -10,
                                             1,    13,   25,  38,  53,  69,  89,  113};
 constexpr Trial kTrials[] = {{-128}, {114}, {-108}, {-122}, {-136}, {124}, {108}, {90}, {-86}};
-constexpr SplitMultiples<8> kMultiples = {{4, 4, 1}, {2, 2, 1}};
 
-class Iq4Xs final : public BlockCodec {
- public:
-  using BlockCodec::BlockCodec;
-
- private:
-  void store_multiples(const float* scales, const float* /*offsets*/,
-                       uint8_t* block) const override {
-    kMultiples.store(scales, block);
-  }
-
-  void load_multiples(const uint8_t* block, float* scales, float* /*offsets*/) const override {
-    kMultiples.load(block, scales);
-  }
-};
+using Iq4Xs = SplitMultiples<8, Field{4, 4, 1}, Field{2, 2, 1}>;
 
 }  // namespace
 

@@ -1,26 +1,11 @@
 // Q3_K: 16 groups of 16, each with a signed scale of 6 bits.
-#include "codecs/blocks/block_codec.hpp"
 #include "codecs/blocks/blocks.hpp"
+#include "codecs/blocks/split_multiples.hpp"
 
 namespace tbq::blocks {
 namespace {
 
-constexpr SplitMultiples<16> kMultiples = {{96, 4, 8}, {104, 2, 4}};
-
-class Q3K final : public BlockCodec {
- public:
-  using BlockCodec::BlockCodec;
-
- private:
-  void store_multiples(const float* scales, const float* /*offsets*/,
-                       uint8_t* block) const override {
-    kMultiples.store(scales, block);
-  }
-
-  void load_multiples(const uint8_t* block, float* scales, float* /*offsets*/) const override {
-    kMultiples.load(block, scales);
-  }
-};
+using Q3K = SplitMultiples<16, Field{96, 4, 8}, Field{104, 2, 4}>;
 
 }  // namespace
 

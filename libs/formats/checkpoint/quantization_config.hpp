@@ -10,6 +10,7 @@ struct Scheme {
   bool asymmetric = false;
   uint64_t group_size = 0;  // 0 for one group per row.
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): the compiler's own comparison with 0.
   auto operator<=>(const Scheme&) const = default;
 };
 

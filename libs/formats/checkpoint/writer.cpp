@@ -51,7 +51,9 @@ void place_shard(const Folder& source, Plan& plan, uint32_t shard, const Json& r
   const auto shard_of = [](const PlannedTensor& planned) {
     return planned.tensor.parts[kValues].file;
   };
-  for (PlannedTensor& planned : std::ranges::equal_range(plan.tensors, shard, {}, shard_of)) {
+  const std::span own(std::ranges::lower_bound(plan.tensors, shard, {}, shard_of),
+                      std::ranges::upper_bound(plan.tensors, shard, {}, shard_of));
+  for (PlannedTensor& planned : own) {
     if (plan.recipe) {
       file.text += ',' + Json(kChecksumPrefix + planned.tensor.name).dump() + ":\"";
       append_checksum_slot(file.text, planned);

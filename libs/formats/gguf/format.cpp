@@ -70,8 +70,9 @@ class GgufFormat final : public Format {
   }
 
   std::unique_ptr<Policy> policy(const Model& source, const Recipe& recipe) const override {
-    if (const auto* folder = as_folder(source))
+    if (const auto* folder = as_folder(source)) {
       return gguf::policy(translate_settings(*folder), source.path, recipe);
+    }
     const auto& file = dynamic_cast<const File&>(source);
     require_model(file);
     Metadata settings;

@@ -66,9 +66,9 @@ class Metadata {
   void add_text(std::string name, std::string_view value);
   void add_texts(std::string name, std::span<const std::string> values);
   template <class T>
-  void add_array(std::string name, ValueType type, const std::vector<T>& values) {
+  void add_array(const std::string& name, ValueType type, const std::vector<T>& values) {
     const Bytes bytes = bytes_of(std::span(values));
-    begin_array(std::move(name), type, values.size()).append(bytes.begin(), bytes.end());
+    begin_array(name, type, values.size()).append(bytes.begin(), bytes.end());
   }
 
  private:

@@ -152,6 +152,7 @@ class Mixer {
 
 std::vector<std::string> dtype_names() {
   std::vector<std::string> names;
+  names.reserve(kPresets.size() + kAliases.size());
   for (const Preset& preset : kPresets) names.emplace_back(preset.name);
   for (const auto& [alias, preset] : kAliases) names.emplace_back(alias);
   return names;

@@ -28,8 +28,9 @@ void append_key(std::string& bytes, const Key& key) {
 
 // The checksums come last, so that their places follow from the header's length.
 void add_own_keys(Metadata& metadata, const Plan& plan) {
-  if (!plan.recipe->imatrix.empty())
+  if (!plan.recipe->imatrix.empty()) {
     metadata.add_text("quantize.imatrix.file", plan.recipe->imatrix);
+  }
   std::vector<const Tensor*> tensors;
   for (const PlannedTensor& planned : plan.tensors) tensors.push_back(&planned.tensor);
   Json record = new_record(plan);

@@ -23,8 +23,9 @@ class TbmFormat final : public Format {
   std::vector<Sighting> search(const fs::path& /*folder*/, const Listing& entries) const override {
     std::vector<Sighting> found;
     for (const fs::directory_entry& entry : entries) {
-      if (is_file_named(entry, ".tbm"))
+      if (is_file_named(entry, ".tbm")) {
         found.push_back({entry.path().filename(), size_or_zero(entry)});
+      }
     }
     return found;
   }

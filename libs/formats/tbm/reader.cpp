@@ -56,8 +56,9 @@ uint64_t find_index(const InputFile& file) {
 
 CodecPtr codec_of(const BlobHeader& header, const Entry& entry) {
   const uint8_t precision = header.precision;
-  if (precision <= static_cast<uint8_t>(FloatType::F64))
+  if (precision <= static_cast<uint8_t>(FloatType::F64)) {
     return float_codec(static_cast<FloatType>(precision));
+  }
   if (precision != kPrecisionInt4 && precision != kPrecisionInt8) {
     entry.reject(fmt::format("its header has the unknown precision code {}", precision));
   }

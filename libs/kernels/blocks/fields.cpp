@@ -51,7 +51,7 @@ HWY_INLINE void pack_field(Bytes codes, CodeFields fields, Field field, int from
     const auto mask = hn::Set(d, static_cast<uint8_t>(field.mask() << from));
     auto joined = hn::Set(d, kWidth == 8 ? 0x80 : 0);
     for (unsigned part = 0; part < 8 / kWidth; ++part) {
-      const auto bits = hn::And(hn::LoadU(d, all + code + part * field.stride), mask);
+      const auto bits = hn::And(hn::LoadU(d, all + code + size_t{part} * field.stride), mask);
       const int shift = static_cast<int>(part * kWidth) - from;
       joined = hn::Xor(joined, shift == 0  ? bits
                                : shift > 0 ? hn::ShiftLeftSame(bits, shift)
@@ -70,7 +70,7 @@ HWY_INLINE void unpack_field(const uint8_t* blocks, CodeFields fields, Field fie
     for_each_vector<kWidth>(codes.size(), fields, field, [&](size_t byte, size_t code) HWY_ATTR {
       const auto joined = hn::Xor(hn::LoadU(d, blocks + byte), hn::Set(d, kWidth == 8 ? 0x80 : 0));
       for (unsigned part = 0; part < 8 / kWidth; ++part) {
-        uint8_t* const place = all + code + part * field.stride;
+        uint8_t* const place = all + code + size_t{part} * field.stride;
         const auto bits = hn::And(hn::ShiftRightSame(joined, static_cast<int>(part * kWidth)),
                                   hn::Set(d, static_cast<uint8_t>(field.mask())));
         hn::StoreU(to == 0 ? bits : hn::Or(hn::LoadU(d, place), hn::ShiftLeftSame(bits, to)), d,

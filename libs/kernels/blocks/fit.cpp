@@ -99,12 +99,12 @@ class Fitter {
     for (size_t lane = 0; lane < kGroups; lane += hn::Lanes(GroupFloats())) {
       weigh(lane, importance != nullptr);
     }
-    if (has_multiples_) choose_units(first, out);
+    choose_units(first, out);
     for (size_t lane = 0; lane < kGroups; lane += hn::Lanes(GroupFloats())) {
       has_multiples_ ? search(lane, &out.multiple[first], &out.offset_multiple[first])
                      : search(lane, &out.unit[first], &out.offset_unit[first]);
     }
-    if (has_multiples_ && importance != nullptr) refit_units(first, out);
+    if (importance != nullptr) refit_units(first, out);
   }
 
  private:
@@ -150,6 +150,7 @@ class Fitter {
   void choose_units(size_t first, TileScales& out) {
     const Trial widest = search_.widest;
     const size_t size = layout_.groups_in_block;
+    if (size < 2) return;
     for (size_t begin = 0; begin < kGroups; begin += size) {
       float span = 0;
       float depth = 0;
@@ -175,6 +176,7 @@ class Fitter {
   // closely than whole multiples do. So the offsets' unit, or else the scales', moves to fit best.
   void refit_units(size_t first, TileScales& out) const {
     const size_t size = layout_.groups_in_block;
+    if (size < 2) return;
     const float* const multiples = &(kHasOffset ? out.offset_multiple : out.multiple)[first];
     for (size_t begin = 0; begin < kGroups; begin += size) {
       float top = 0;

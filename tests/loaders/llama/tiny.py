@@ -12,7 +12,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, proce
 TEXT = (
     "The quick brown fox DIDN'T jump; it's 1234567 metres, or 3.14e10 feet.\n\n"
     "def total(items):\r\n\treturn sum(x**2 for x in items)  # camelCase/path\n    \n"
-    "Grüße aus Köln, déjà vu. Привет, мир! 你好，世界。 नमस्ते दुनिया مرحبا 🙂🚀   the end "
+    "Grüße aus Köln, déjà vu. Привет, мир! 你好、世界。 नमस्ते दुनिया مرحبا 🙂🚀   the end "
 )
 SPECIAL = ["<s>", "</s>", "<|turn|>"]
 SIZES = {
@@ -84,7 +84,7 @@ def sentencepiece_model(**settings):
 
 
 def build(folder, model_type, tokenizer=None, wrapper=None, saving=None, **settings):
-    """`wrapper` is the type and the other settings of a model that has this one as its text part."""
+    """`wrapper` is the type and the other settings of a model whose text part this is."""
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(model_type, **SIZES | settings)
     auto = transformers.AutoModelForCausalLM

@@ -25,8 +25,9 @@ Config Config::of(const checkpoint::Folder& source, const Architecture& family) 
     if (given.is_object() && !values.contains(key)) given.erase(key);
   }
   if (given.is_object()) values.update(given);
-  if (root.contains("tie_word_embeddings"))
+  if (root.contains("tie_word_embeddings")) {
     values["tie_word_embeddings"] = root["tie_word_embeddings"];
+  }
   if (values.contains("num_experts")) values["num_local_experts"] = values["num_experts"];
   return {source.path / checkpoint::kConfigName, std::move(values)};
 }

@@ -69,10 +69,12 @@ void describe_experts(Design& design) {
 void set_per_layer(Design& design, std::string_view name, uint64_t Design::Layer::*size) {
   std::vector<int32_t> sizes;
   sizes.reserve(design.layers.size());
-  for (const Design::Layer& layer : design.layers)
+  for (const Design::Layer& layer : design.layers) {
     sizes.push_back(static_cast<int32_t>(layer.*size));
-  if (std::ranges::min(sizes) == std::ranges::max(sizes))
+  }
+  if (std::ranges::min(sizes) == std::ranges::max(sizes)) {
     return design.set(name, design.layers.front().*size);
+  }
   design.keys.add_array(design.key(name), ValueType::I32, sizes);
 }
 
@@ -122,10 +124,12 @@ Design::Design(const checkpoint::Folder& source)
   describe_particulars(*this);
 
   for (const Layer& layer : layers) {
-    if (heads % layer.key_heads != 0)
+    if (heads % layer.key_heads != 0) {
       config.fail_value("num_key_value_heads", "a divisor of the number of heads");
-    if (layer.head_size % 2 != 0 || layer.head_size == 0 || layer.head_size > UINT16_MAX)
+    }
+    if (layer.head_size % 2 != 0 || layer.head_size == 0 || layer.head_size > UINT16_MAX) {
       config.fail_value("head_dim", "even, and below 65,536");
+    }
   }
   set_per_layer(*this, "feed_forward_length", &Layer::inner_size);
   set_per_layer(*this, "attention.head_count_kv", &Layer::key_heads);

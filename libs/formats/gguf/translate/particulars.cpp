@@ -77,8 +77,9 @@ void size_gemma4_layers(Design& design, const std::vector<bool>& full) {
   const Config& config = design.config;
   const bool keys_serve = config.flag("attention_k_eq_v");
   std::map<uint64_t, Json> own;
-  for (const auto& [number, sizes] : config["per_layer_config"].items())
+  for (const auto& [number, sizes] : config["per_layer_config"].items()) {
     own[parse_unsigned(number).value_or(UINT64_MAX)] = sizes;
+  }
   for (size_t number = 0; number < full.size(); ++number) {
     if (full[number] && !config.has("per_layer_config")) {
       own[number] = {
@@ -155,15 +156,17 @@ void qwen3_5(Design& design) {
   const Config& config = design.config;
   const std::vector<bool> full = full_layers(design, config.count("full_attention_interval", 4));
   design.set("full_attention_interval", period_of(design, full));
-  for (size_t layer = 0; layer < full.size(); ++layer)
+  for (size_t layer = 0; layer < full.size(); ++layer) {
     design.layers[layer].is_recurrent = !full[layer];
+  }
   const Design::Recurrence& sizes = design.recurrence = {
       config.count("linear_key_head_dim"), config.count("linear_num_key_heads"),
       config.count("linear_num_value_heads"), config.count("linear_conv_kernel_dim")};
   config.require(config.count("linear_value_head_dim") == sizes.head_size, "linear_value_head_dim",
                  "needs keys and values of one size");
-  if (sizes.value_heads % sizes.key_heads != 0)
+  if (sizes.value_heads % sizes.key_heads != 0) {
     config.fail_value("linear_num_value_heads", "a multiple of the key heads");
+  }
   design.set("ssm.conv_kernel", sizes.taps);
   design.set("ssm.state_size", sizes.head_size);
   design.set("ssm.group_count", sizes.key_heads);
@@ -181,8 +184,9 @@ void describe_particulars(Design& design) {
       {"gemma2", gemma2},    {"gemma3", gemma3},      {"gemma4", gemma4},
       {"granite", granite},  {"granitemoe", granite}, {"phi3", even_heads},
       {"qwen2", even_heads}, {"qwen3moe", qwen3_moe}, {"qwen35", qwen3_5}};
-  if (const auto found = kSteps.find(design.family.gguf.architecture); found != kSteps.end())
+  if (const auto found = kSteps.find(design.family.gguf.architecture); found != kSteps.end()) {
     found->second(design);
+  }
 }
 
 }  // namespace tbq::gguf

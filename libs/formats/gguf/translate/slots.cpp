@@ -25,8 +25,9 @@ class Slots {
     for (size_t number = 0; number < design_.layers.size(); ++number) {
       layer_ = number;
       const Design::Layer& layer = design_.layers[number];
-      for (const char* norm : {"attn_norm", "ffn_norm", "post_attention_norm", "post_ffw_norm"})
+      for (const char* norm : {"attn_norm", "ffn_norm", "post_attention_norm", "post_ffw_norm"}) {
         offer(norm, {width_});
+      }
       layer.is_recurrent ? recurrence() : attention(layer);
       offer_linear("ffn_gate", layer.inner_size, width_, design_.has_mlp_biases);
       offer_linear("ffn_up", layer.inner_size * (design_.is("phi3") ? 2 : 1), width_,
@@ -92,8 +93,9 @@ class Slots {
     offer("ffn_gate_up_exps", {count, 2 * size, width_});
     offer("ffn_gate_inp", {width_}, {}, "scale");
     offer("ffn_down_exps", {count}, {}, "scale");
-    for (const char* norm : {"pre_ffw_norm_2", "post_ffw_norm_1", "post_ffw_norm_2"})
+    for (const char* norm : {"pre_ffw_norm_2", "post_ffw_norm_1", "post_ffw_norm_2"}) {
       offer(norm, {width_});
+    }
   }
 
   void offer_linear(std::string_view stem, uint64_t rows, uint64_t columns, bool has_bias,
@@ -110,8 +112,9 @@ class Slots {
          layer_ ? design_.family.layer_modules : design_.family.outer_modules) {
       const bool is_lone = module.gguf == whole;
       if (!is_lone && (module.gguf != stem || leaf == "scale") &&
-          !(is_half && module.role == Role::StackedGateUp))
+          !(is_half && module.role == Role::StackedGateUp)) {
         continue;
+      }
       const std::string within = layer_ ? fmt::format("layers.{}.", *layer_) : "";
       slots_[gguf_name(layer_, stem, leaf)] = {
           shape, shuffle, within + gguf_name({}, module.name, is_lone ? "" : leaf)};

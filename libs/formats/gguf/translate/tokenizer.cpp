@@ -27,12 +27,15 @@ class Tokenizer {
 
   void describe() {
     read_vocabulary();
-    for (const auto& [token, id] : read_once("added_tokens.json").items())
+    for (const auto& [token, id] : read_once("added_tokens.json").items()) {
       add_token(id, {{"content", token}});
-    for (const auto& [id, token] : member(settings_.root, "added_tokens_decoder").items())
+    }
+    for (const auto& [id, token] : member(settings_.root, "added_tokens_decoder").items()) {
       add_token(parse_unsigned(id).value_or(UINT64_MAX), token);
-    for (const Json& token : member(whole_.root, "added_tokens"))
+    }
+    for (const Json& token : member(whole_.root, "added_tokens")) {
       add_token(member(token, "id"), token);
+    }
     describe_stripping();
     describe_special_tokens();
     describe_vocabulary();
@@ -60,8 +63,9 @@ class Tokenizer {
            "copy it from the base model, or write it with AutoTokenizer's save_pretrained()");
     }
     const Json& adds_space = member(settings_.root, "add_prefix_space");
-    if (vocabulary_.model == "llama" && adds_space.is_boolean())
+    if (vocabulary_.model == "llama" && adds_space.is_boolean()) {
       vocabulary_.adds_space = adds_space;
+    }
   }
 
   void add_token(const Json& id, const Json& entry) {
@@ -70,8 +74,9 @@ class Tokenizer {
     static const RE2 kMarkup(
         R"(<\|(channel|tool_call|tool_response|"\|)>|<(channel|tool_call|tool_response)\|>)");
     std::string token = text_or_empty(entry, "content");
-    if (!id.is_number_unsigned() || token.empty())
+    if (!id.is_number_unsigned() || token.empty()) {
       fail_damaged(source_.path, "an added token has no id or no text");
+    }
     if (id >= vocabulary_.tokens.size()) {
       notes_[fmt::format("left out added tokens for which the model's {} rows have no place",
                          vocabulary_.tokens.size())] = Severity::Info;
@@ -79,11 +84,13 @@ class Tokenizer {
     }
     TokenType type = TokenType::UserDefined;
     if ((member(entry, "special") == true || RE2::FullMatch(token, kControl)) &&
-        !RE2::FullMatch(token, kMarkup))
+        !RE2::FullMatch(token, kMarkup)) {
       type = TokenType::Control;
+    }
     // It looks for these in the text itself, before spaces are marked.
-    if (type == TokenType::UserDefined && vocabulary_.model == "llama")
+    if (type == TokenType::UserDefined && vocabulary_.model == "llama") {
       RE2::GlobalReplace(&token, "\u2581", " ");
+    }
     const bool strips_after = member(entry, "rstrip") == true;
     const bool is_fussy = member(entry, "lstrip") == true || member(entry, "single_word") == true;
     if (strips_after || is_fussy) stripping_ = token;
@@ -115,8 +122,9 @@ class Tokenizer {
     for (const JsonDocument* file : {&settings_, &specials_}) {
       const Json& token = member(file->root, kind + "_token");
       if (const auto id =
-              id_of(is_text(token) ? token.get<std::string>() : text_or_empty(token, "content")))
+              id_of(is_text(token) ? token.get<std::string>() : text_or_empty(token, "content"))) {
         return id;
+      }
     }
     const Json& ids = design_.config[kind + "_token_id"];
     const Json& id = ids.is_array() && !ids.empty() ? ids.front() : ids;
@@ -128,9 +136,10 @@ class Tokenizer {
   std::optional<std::array<std::string, 2>> frame() const {
     for (const Json& step : steps_of(member(whole_.root, "post_processor"), "processors")) {
       if (member(step, "type") == "ByteLevel") continue;
-      if (member(step, "type") != "TemplateProcessing")
+      if (member(step, "type") != "TemplateProcessing") {
         fail_tokenizer(source_.path / "tokenizer.json",
                        "its \"post_processor\" is of no known kind");
+      }
       std::array<std::string, 2> ends;
       size_t side = 0;
       for (const Json& part : member(step, "single")) {
@@ -153,8 +162,9 @@ class Tokenizer {
     std::vector<const char*> names = {"eot_token_id", "eom_token_id"};
     for (const Json& id : own.is_null() ? design_.config["eos_token_id"] : own) {
       if (names.empty() || !id.is_number_unsigned() || id >= vocabulary_.tokens.size() ||
-          id.get<uint32_t>() == main)
+          id.get<uint32_t>() == main) {
         continue;
+      }
       design_.keys.add(key(names.back()), id.get<uint32_t>());
       names.pop_back();
     }
@@ -198,8 +208,9 @@ class Tokenizer {
     keys.add_flag(key("add_space_prefix"), vocabulary_.adds_space);
     keys.add_texts(key("tokens"), vocabulary_.tokens);
     keys.add_array(key("token_type"), ValueType::I32, vocabulary_.types);
-    if (vocabulary_.model == "llama")
+    if (vocabulary_.model == "llama") {
       return keys.add_array(key("scores"), ValueType::F32, vocabulary_.scores);
+    }
     keys.add_texts(key("merges"), vocabulary_.merges);
   }
 
@@ -208,8 +219,9 @@ class Tokenizer {
     for (const SourceFile& file : source_.companion_files()) {
       const bool is_default = file.name == "chat_template.jinja";
       if (!is_default &&
-          !(file.name.starts_with("additional_chat_templates/") && file.name.ends_with(".jinja")))
+          !(file.name.starts_with("additional_chat_templates/") && file.name.ends_with(".jinja"))) {
         continue;
+      }
       const InputFile input(file.path);
       require_index_size(file.path, "the file", input.size());
       std::string& text = found[is_default ? "default" : fs::path(file.name).stem().native()] =
@@ -223,8 +235,9 @@ class Tokenizer {
         settings_.root.contains("chat_template") ? settings_.root : read_once("chat_template.json"),
         "chat_template");
     if (is_text(listed)) return {{"default", listed}};
-    for (const Json& entry : listed)
+    for (const Json& entry : listed) {
       found[text_or_empty(entry, "name")] = text_or_empty(entry, "template");
+    }
     return found;
   }
 

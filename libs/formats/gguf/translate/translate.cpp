@@ -79,8 +79,9 @@ class Translation {
       checkpoint::require_no_adapter(source_, tensor);
     } else if (place.module->role == Role::StackedGateUp) {
       if (place.leaf != "bias" && put(gguf_name(place.layer, "ffn_gate_exps", "weight")) &&
-          put(gguf_name(place.layer, "ffn_up_exps", "weight"), true))
+          put(gguf_name(place.layer, "ffn_up_exps", "weight"), true)) {
         return;
+      }
     } else if (put(gguf_name(place.layer, place.module->gguf, place.leaf))) {
       return;
     }
@@ -96,8 +97,9 @@ class Translation {
   const Tensor& checked(const Part& part, const Shape& wanted) const {
     const Tensor& tensor = source_.tensors[part.tensor];
     Shape shape = tensor.shape;
-    if (shape.size() == wanted.size() + 1 && shape[1] == 1)
+    if (shape.size() == wanted.size() + 1 && shape[1] == 1) {
       shape.erase(shape.begin() + 1);  // A convolution.
+    }
     if (shape != wanted) {
       fail(source_.path,
            fmt::format("tensor {} is {}, but config.json makes it {}", in_quotes(tensor.name),
@@ -112,8 +114,9 @@ class Translation {
   }
 
   [[noreturn]] void fail_missing(std::string name, uint64_t expert) const {
-    if (const size_t mark = name.find('#'); mark != std::string::npos)
+    if (const size_t mark = name.find('#'); mark != std::string::npos) {
       name.replace(mark, 1, std::to_string(expert));
+    }
     fail(source_.path, fmt::format("tensor {} is missing", in_quotes(name)),
          "save the whole model again, with the config.json that belongs to it");
   }
@@ -140,8 +143,9 @@ class Translation {
       checked(first, slot.shape);
       view.slices.push_back({first.tensor});
     }
-    if (first.role == Role::Norm && design_.family.gguf.norms_add_one)
+    if (first.role == Role::Norm && design_.family.gguf.norms_add_one) {
       view.change = View::Change::AddOne;
+    }
     if (first.role == Role::LogDecay) view.change = View::Change::NegatedExp;
     return view;
   }

@@ -45,8 +45,9 @@ bool is(const Json& step, const char* type) { return member(step, "type") == typ
 std::string splitter_of(const std::vector<Json>& steps, bool takes_whole_words) {
   const Json& first = steps.front();
   const Json& last = steps.back();
-  if (steps.size() > 2 || !is(last, "ByteLevel") || member(last, "add_prefix_space") != false)
+  if (steps.size() > 2 || !is(last, "ByteLevel") || member(last, "add_prefix_space") != false) {
     return "";
+  }
   if (member(last, "use_regex") != false) {
     if (takes_whole_words) return "";
     if (steps.size() == 1) return "gpt-2";
@@ -54,12 +55,14 @@ std::string splitter_of(const std::vector<Json>& steps, bool takes_whole_words) 
   }
   // The patterns leave nothing between their matches, so these two come to the same.
   if (!is(first, "Split") ||
-      member(first, "behavior") != (member(first, "invert") == true ? "Removed" : "Isolated"))
+      member(first, "behavior") != (member(first, "invert") == true ? "Removed" : "Isolated")) {
     return "";
+  }
   for (const Splitter& known : splitters()) {
     if (member(member(first, "pattern"), "Regex") == known.pattern &&
-        known.takes_whole_words == takes_whole_words)
+        known.takes_whole_words == takes_whole_words) {
       return known.name;
+    }
   }
   return "";
 }
@@ -69,8 +72,9 @@ void describe_byte_level(const fs::path& file, const Json& tokenizer, Vocabulary
   vocabulary.model = "gpt2";
   vocabulary.splitter = splitter_of(steps_of(member(tokenizer, "pre_tokenizer"), "pretokenizers"),
                                     member(member(tokenizer, "model"), "ignore_merges") == true);
-  if (vocabulary.splitter.empty())
+  if (vocabulary.splitter.empty()) {
     fail_tokenizer(file, "its \"pre_tokenizer\" is of no known kind");
+  }
   for (const Json& step : steps_of(member(tokenizer, "normalizer"), "normalizers")) {
     if (!is(step, "NFC")) fail_tokenizer(file, "it has a \"normalizer\"");
     notes["llama.cpp does not compose accents as this tokenizer does, so give it text in NFC"] =
@@ -81,8 +85,9 @@ void describe_byte_level(const fs::path& file, const Json& tokenizer, Vocabulary
 // SentencePiece's way, in any of the spellings that the tokenizers library has had for it.
 void describe_marked_spaces(const fs::path& file, const Json& tokenizer, Vocabulary& vocabulary) {
   std::vector<Json> steps = steps_of(member(tokenizer, "normalizer"), "normalizers");
-  for (Json& step : steps_of(member(tokenizer, "pre_tokenizer"), "pretokenizers"))
+  for (Json& step : steps_of(member(tokenizer, "pre_tokenizer"), "pretokenizers")) {
     steps.push_back(std::move(step));
+  }
   bool marks = false;
   for (const Json& step : steps) {
     const bool seeks_space = member(member(step, "pattern"), "String") == " ";
@@ -105,8 +110,9 @@ void describe_marked_spaces(const fs::path& file, const Json& tokenizer, Vocabul
 }
 
 std::pair<std::string, std::string> halves_of(const fs::path& file, const Json& merge) {
-  if (merge.is_array() && merge.size() == 2 && is_text(merge[0]) && is_text(merge[1]))
+  if (merge.is_array() && merge.size() == 2 && is_text(merge[0]) && is_text(merge[1])) {
     return {merge[0], merge[1]};
+  }
   const std::string text = is_text(merge) ? merge : "";
   const size_t space = text.find(' ');
   if (space == std::string::npos) fail_damaged(file, "one of its merges is not a pair");
@@ -141,8 +147,9 @@ void read_tokenizer_json(const fs::path& file, const Json& tokenizer, bool by_me
   if (has_byte_tokens) {
     vocabulary.model = by_merges ? "gemma4" : "llama";
     describe_marked_spaces(file, tokenizer, vocabulary);
-    if (by_merges && vocabulary.adds_space)
+    if (by_merges && vocabulary.adds_space) {
       fail_tokenizer(file, "it puts a space before each text");
+    }
   } else {
     describe_byte_level(file, tokenizer, vocabulary, notes);
   }
@@ -153,15 +160,17 @@ void read_tokenizer_json(const fs::path& file, const Json& tokenizer, bool by_me
         file, id, token,
         has_byte_tokens && RE2::FullMatch(token, kByte) ? TokenType::Byte : TokenType::Normal);
   }
-  if (has_byte_tokens && std::ranges::count(vocabulary.types, TokenType::Byte) < 255)
+  if (has_byte_tokens && std::ranges::count(vocabulary.types, TokenType::Byte) < 255) {
     fail_tokenizer(file, "it lacks tokens for some bytes");
+  }
   float score = 0;
   for (const Json& merge : member(model, "merges")) {
     const auto [left, right] = halves_of(file, merge);
     if (vocabulary.model != "llama") {
       // Text has no space left by the time it is merged.
-      if ((left + right).find(' ') == std::string::npos)
+      if ((left + right).find(' ') == std::string::npos) {
         vocabulary.merges.emplace_back(left).append(" ").append(right);
+      }
     } else if (const Json& id = member(ids, left + right); !id.is_null()) {
       float& best = vocabulary.scores[id.get<size_t>()];
       best = std::max(best, --score);
