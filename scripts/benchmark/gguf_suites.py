@@ -33,10 +33,12 @@ def gguf(bench: Workbench) -> None:
             preset,
             bench.threads,
         ]
-        peer = Contender("", command, [model])
+        is_slow = preset != "Q8_0" and (preset != "Q4_0" or weighed)
+        peer = Contender("", command, [model], skips_untimed_round=is_slow)
         floor = bench.floor(model, "--dtype", preset, *flags)
-        bench.race([ours, floor])
-        bench.race([peer], 1)  # It is slow, and steady for that.
+        bench.race([ours, floor] if is_slow else [ours, floor, peer])
+        if is_slow:
+            bench.race([peer], 1)  # It only computes, so one run is steady.
         name = " ".join([preset, *flags[:1], *own.split()])
         rows.append(
             [name, seconds(ours), seconds(peer), times(peer, ours), seconds(floor), memory(ours)]

@@ -21,6 +21,7 @@ class Contender:
     cached: Sequence[Path] = ()  # Inputs to have in the page cache.
     cold: Sequence[Path] = ()  # Inputs to drop from it before each run.
     keeps_output: bool = False
+    skips_untimed_round: bool = False
     load: Callable[[Sequence[Path]], None] = read_in  # How inputs come into the cache.
     seconds: list[float] = field(default_factory=list)
     peak_mib: float = 0
@@ -55,6 +56,8 @@ def race(contenders: Sequence[Contender], runs: int, outputs: Path) -> None:
         load(paths)
     for round_number in range(runs + 1):
         for contender in contenders:
+            if round_number == 0 and contender.skips_untimed_round:
+                continue
             if not contender.keeps_output:
                 empty(outputs)
             evict(contender.cold)
