@@ -29,6 +29,8 @@ target_compile_definitions(
 add_library(tbquant SHARED api/tbquant.cpp)
 add_library(tbquant::tbquant ALIAS tbquant)
 target_link_libraries(tbquant PRIVATE tbq_jobs)
+# Templates of other libraries would export our internals, for a program's own to take their place.
+target_link_options(tbquant PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_features(tbquant PUBLIC cxx_std_20)
 target_include_directories(
   tbquant PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/api/include>
