@@ -42,11 +42,15 @@ void add_imports_in(const std::string& code, std::vector<std::string>& modules) 
 
 }  // namespace
 
+std::string read_whole(const InputFile& file) {
+  require_index_size(file.path(), "the file", file.size());
+  return file.read_head(file.size());
+}
+
 JsonDocument read_json_file(const fs::path& path) {
   const InputFile file(path);
   read_signature(file);
-  require_index_size(path, "the file", file.size());
-  return parse_object(file.read_head(file.size()), path, "the file", RepeatedKeys::TakeLast);
+  return parse_object(read_whole(file), path, "the file", RepeatedKeys::TakeLast);
 }
 
 bool is_companion(const std::string& file_name) {

@@ -5,12 +5,15 @@
 #include <set>
 
 #include "base/json.hpp"
+#include "io/input_file.hpp"
 #include "io/paths.hpp"
 
 namespace tbq::checkpoint {
 
 inline constexpr const char* kModulesName = "modules.json";
 
+// Throws if it is past the limit of an index.
+std::string read_whole(const InputFile& file);
 // Repeated keys count as in Python.
 JsonDocument read_json_file(const fs::path& path);
 

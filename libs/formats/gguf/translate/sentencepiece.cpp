@@ -1,7 +1,7 @@
 #include <sentencepiece_processor.h>
 
+#include "formats/checkpoint/companions.hpp"
 #include "formats/gguf/translate/vocabulary.hpp"
-#include "io/input_file.hpp"
 
 namespace tbq::gguf {
 namespace {
@@ -19,10 +19,8 @@ TokenType type_of(const Processor& processor, int id) {
 
 // The library does not show a model's settings, so they are told from what it does.
 void read_sentencepiece(const fs::path& file, Vocabulary& vocabulary) {
-  const InputFile input(file);
-  require_index_size(file, "the file", input.size());
   Processor processor;
-  if (!processor.LoadFromSerializedProto(input.read_head(input.size())).ok()) {
+  if (!processor.LoadFromSerializedProto(checkpoint::read_whole(InputFile(file))).ok()) {
     fail_damaged(file, "it is not a SentencePiece model");
   }
   if (std::vector<std::vector<int>> ways; processor.NBestEncode("a", 2, &ways).ok()) {

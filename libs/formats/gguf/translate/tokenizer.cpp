@@ -27,7 +27,8 @@ class Tokenizer {
 
   void describe() {
     read_vocabulary();
-    for (const auto& [token, id] : read_once("added_tokens.json").items()) {
+    const JsonDocument added = read("added_tokens.json");
+    for (const auto& [token, id] : added.root.items()) {
       add_token(id, {{"content", token}});
     }
     for (const auto& [id, token] : member(settings_.root, "added_tokens_decoder").items()) {
@@ -49,7 +50,7 @@ class Tokenizer {
   JsonDocument read(std::string_view name) const {
     return has(name) ? checkpoint::read_json_file(source_.path / name) : JsonDocument();
   }
-  const Json& read_once(std::string_view name) { return (last_read_ = read(name)).root; }
+
   static std::string key(std::string_view name) { return fmt::format("tokenizer.ggml.{}", name); }
 
   void read_vocabulary() {
@@ -158,7 +159,8 @@ class Tokenizer {
 
   // llama.cpp knows the usual ones by their spelling, and has keys for two more.
   void describe_other_stops(std::optional<uint32_t> main) {
-    const Json& own = member(read_once("generation_config.json"), "eos_token_id");
+    const JsonDocument generation = read("generation_config.json");
+    const Json& own = member(generation.root, "eos_token_id");
     std::vector<const char*> names = {"eot_token_id", "eom_token_id"};
     for (const Json& id : own.is_null() ? design_.config["eos_token_id"] : own) {
       if (names.empty() || !id.is_number_unsigned() || id >= vocabulary_.tokens.size() ||
@@ -222,18 +224,17 @@ class Tokenizer {
           !(file.name.starts_with("additional_chat_templates/") && file.name.ends_with(".jinja"))) {
         continue;
       }
-      const InputFile input(file.path);
-      require_index_size(file.path, "the file", input.size());
+
       std::string& text = found[is_default ? "default" : fs::path(file.name).stem().native()] =
-          input.read_head(input.size());
+          checkpoint::read_whole(InputFile(file.path));
       // As Python reads text; and an editor's byte-order mark is no part of the prompt.
       RE2::GlobalReplace(&text, "\r\n?", "\n");
       if (text.starts_with("\uFEFF")) text.erase(0, 3);
     }
     if (!found.empty()) return found;
-    const Json& listed = member(
-        settings_.root.contains("chat_template") ? settings_.root : read_once("chat_template.json"),
-        "chat_template");
+    const bool is_in_settings = settings_.root.contains("chat_template");
+    const JsonDocument own_file = is_in_settings ? JsonDocument() : read("chat_template.json");
+    const Json& listed = member(is_in_settings ? settings_.root : own_file.root, "chat_template");
     if (is_text(listed)) return {{"default", listed}};
     for (const Json& entry : listed) {
       found[text_or_empty(entry, "name")] = text_or_empty(entry, "template");
@@ -258,7 +259,7 @@ class Tokenizer {
   const JsonDocument whole_;
   const JsonDocument settings_;
   const JsonDocument specials_;
-  JsonDocument last_read_;
+
   bool strips_like_phi3_ = true;
   std::string stripping_;  // A token that swallows the spaces beside it.
 };
