@@ -8,7 +8,7 @@ function(tbq_library name)
 endfunction()
 
 tbq_library(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json PRIVATE PkgConfig::xxhash
-            PkgConfig::re2)
+            PkgConfig::re2 Iconv::Iconv)
 tbq_library(io PUBLIC tbq_base)
 tbq_library(kernels PUBLIC tbq_base PRIVATE PkgConfig::hwy)
 tbq_library(codecs PUBLIC tbq_kernels)
@@ -17,8 +17,25 @@ tbq_library(plan PUBLIC tbq_model PRIVATE PkgConfig::re2)
 tbq_library(formats PUBLIC tbq_plan PRIVATE PkgConfig::re2 ${TBQ_SENTENCEPIECE})
 tbq_library(engine PUBLIC tbq_model PRIVATE TBB::tbb Threads::Threads)
 tbq_library(output PUBLIC tbq_engine tbq_formats)
-tbq_library(jobs PUBLIC tbq_output)
+tbq_library(calibrate PUBLIC tbq_output PRIVATE ${CMAKE_DL_LIBS})
+tbq_library(jobs PUBLIC tbq_calibrate)
 tbq_library(batch PUBLIC tbq_jobs)
+
+add_library(tbq_algebra MODULE algebra/algebra.cpp)
+target_include_directories(tbq_algebra PRIVATE .)
+target_include_directories(tbq_algebra SYSTEM PRIVATE ${TBQ_DNNL_INCLUDE_DIR})
+target_link_libraries(tbq_algebra PRIVATE ${TBQ_DNNL} gomp Eigen3::Eigen)
+set_target_properties(tbq_algebra PROPERTIES OUTPUT_NAME tbquant-algebra-${PROJECT_VERSION})
+target_compile_definitions(tbq_calibrate
+                           PRIVATE TBQ_ALGEBRA_MODULE="$<TARGET_FILE_NAME:tbq_algebra>")
+add_dependencies(tbq_calibrate tbq_algebra)
+
+# Lets a program or library in the build tree find that module.
+function(tbq_loads_algebra target)
+  set_property(TARGET ${target} APPEND PROPERTY BUILD_RPATH $<TARGET_FILE_DIR:tbq_algebra>)
+  # Unlike a RUNPATH, an RPATH also serves the libraries' own dependencies.
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+endfunction()
 
 target_compile_definitions(
   tbq_base
@@ -29,6 +46,7 @@ target_compile_definitions(
 add_library(tbquant SHARED api/tbquant.cpp)
 add_library(tbquant::tbquant ALIAS tbquant)
 target_link_libraries(tbquant PRIVATE tbq_jobs)
+tbq_loads_algebra(tbquant)
 # Templates of other libraries would export our internals, for a program's own to take their place.
 target_link_options(tbquant PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_features(tbquant PUBLIC cxx_std_20)
@@ -41,5 +59,6 @@ set_target_properties(
 
 if(TBQ_SANITIZE MATCHES undefined)
   # oneTBB's headers cast a task after they have destroyed it.
-  set_source_files_properties(engine/pipeline.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
+  set_source_files_properties(engine/pipeline.cpp engine/parallel.cpp
+                              PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
 endif()

@@ -17,6 +17,8 @@ dependencies:
   - re2
   - libsentencepiece
   - tomlplusplus
+  - onednn=*=omp*
+  - eigen
   - gtest
   - gmock
   - pugixml

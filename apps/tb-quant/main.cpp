@@ -18,6 +18,8 @@ int run_command(const Arguments& arguments, Console& console) {
       return run_inspect(arguments, console);
     case Command::Verify:
       return run_verify(arguments, console);
+    case Command::Evaluate:
+      return run_evaluate(arguments, console);
     default:
       return run_convert(arguments, console);
   }

@@ -49,9 +49,21 @@ class Callbacks final : public tbq::Observer {
 tbq::Outcome run(const tbq::Request& request, const Options& options, Callbacks& callbacks) {
   try {
     tbq::ConversionOptions conversion;
-    conversion.recipe =
-        tbq::make_recipe({options.dtype, options.scheme, options.group_size, options.method,
-                          options.rules, options.pure, options.imatrix});
+    const auto spelled = [](std::optional<uint64_t> number) {
+      return number ? std::to_string(*number) : "";
+    };
+    conversion.recipe = tbq::make_recipe({.dtype = options.dtype,
+                                          .scheme = options.scheme,
+                                          .group_size = options.group_size,
+                                          .method = options.method,
+                                          .rules = options.rules,
+                                          .pure = options.pure,
+                                          .imatrix = options.imatrix,
+                                          .calibration = options.calibration,
+                                          .calibration_tokens = spelled(options.calibration_tokens),
+                                          .seed = spelled(options.seed),
+                                          .max_size = options.max_size});
+    if (!options.format.empty()) conversion.format = &tbq::format_named(options.format);
     conversion.copy = options.copy;
     conversion.force = options.force;
     conversion.sync = options.sync ? tbq::Sync::Yes : tbq::Sync::No;

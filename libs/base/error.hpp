@@ -12,7 +12,8 @@ namespace fs = std::filesystem;
 
 // The distinctions that callers act on.
 // A batch skips a model that is Inapplicable, such as one that is already quantized.
-enum class Cause { General, System, Usage, Inapplicable, Conflict, DiskFull };
+// On request it also skips one whose architecture is Unsupported.
+enum class Cause { General, System, Usage, Inapplicable, Unsupported, Conflict, DiskFull };
 
 class Error : public std::runtime_error {
  public:

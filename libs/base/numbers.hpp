@@ -13,7 +13,7 @@ constexpr size_t size_of(FloatType type) {
   return type == FloatType::F32 ? 4 : 2;
 }
 
-enum class Method : uint8_t { MinMax, Mse };
+enum class Method : uint8_t { MinMax, Mse, Calibrated };
 
 // Which integers and scales may stand for a group of weights.
 struct IntegerType {

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 
 #include <fmt/format.h>
+#include <iconv.h>
 #include <re2/re2.h>
 
 #include <algorithm>
@@ -54,6 +55,31 @@ std::string in_quotes(std::string_view name) {
   constexpr size_t kLongest = 200;
   return fmt::format("'{}{}'", printable(name.substr(0, kLongest)),
                      name.size() > kLongest ? "..." : "");
+}
+
+std::string as_utf8(std::string text) {
+  if (!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF")) return text;
+  std::string converted(2 * text.size(), '\0');
+  char* from = text.data();
+  char* to = converted.data();
+  size_t from_left = text.size();
+  size_t to_left = converted.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  iconv(converter, &from, &from_left, &to, &to_left);
+  iconv_close(converter);
+  converted.resize(converted.size() - to_left);
+  return from_left == 0 ? converted : text;
+}
+
+std::string cut_short(std::string text, size_t longest) {
+  if (text.size() > longest) text.replace(longest, text.size(), "...");
+  return text;
+}
+
+std::string human_duration(double seconds) {
+  if (seconds < 100) return fmt::format("{:.0f} s", std::max(seconds, 1.0));
+  return seconds < 6000 ? fmt::format("{:.0f} min", seconds / 60)
+                        : fmt::format("{:.1f} h", seconds / 3600);
 }
 
 std::string lower_case(std::string_view text) {

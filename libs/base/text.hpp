@@ -13,7 +13,16 @@ std::string printable(std::string_view text);
 // A name from a file, printable, in quotes, and cut if it is absurdly long.
 std::string in_quotes(std::string_view name);
 
+// Windows PowerShell and Notepad's "Unicode" write UTF-16 with a byte-order mark.
+std::string as_utf8(std::string text);
+
+// Ends with "..." after `longest` bytes.
+std::string cut_short(std::string text, size_t longest);
+
 std::string lower_case(std::string_view text);
+
+// "40 s", "12 min", "3.5 h"
+std::string human_duration(double seconds);
 
 // "1.50 GiB"
 std::string human_size(uint64_t bytes);

@@ -96,6 +96,8 @@ class Survey {
   virtual void encode(const PlainChunk& chunk, PerPart<MutableBytes> out, Scratch&) const = 0;
 };
 
+class FittedRows;
+
 class Codec {
  public:
   explicit Codec(Encoding encoding) : encoding_(std::move(encoding)) {}
@@ -113,13 +115,17 @@ class Codec {
   virtual uint64_t context_start(Dimensions /*tensor*/, uint64_t first) const { return first; }
 
   // What it does when asked for a method that it may not have.
-  virtual Method method_for(Method asked) const { return asked; }
+  virtual Method method_for(Method asked) const { return std::min(asked, Method::Mse); }
   virtual float largest_weight() const { return 1e38F; }
   // Null where encode() can take each chunk by itself.
   virtual std::unique_ptr<Survey> survey(Dimensions /*tensor*/, Method) const { return nullptr; }
   // False, with the output undefined, if a weight is NaN or beyond largest_weight().
   [[nodiscard]] virtual bool encode(const PlainChunk&, Method, PerPart<MutableBytes> out,
                                     Scratch&) const = 0;
+
+  // The first half of encode(), where the method may be Calibrated. It takes a multiple of 8 rows
+  // or a tensor's last, with importance, and weights within largest_weight().
+  virtual std::unique_ptr<FittedRows> fit_rows(const PlainChunk& rows) const;
 
   virtual void decode(const StoredChunk&, std::span<float> out, Scratch&) const = 0;
   // Measures the error, and tests whether the maker can have got these bytes from these weights.

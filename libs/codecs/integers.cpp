@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "codecs/fitted_rows.hpp"
 #include "codecs/wide_groups.hpp"
+#include "kernels/search.hpp"
 #include "kernels/widen.hpp"
 
 namespace tbq {
@@ -42,7 +44,14 @@ class IntegerCodec final : public Codec {
     return first - first % group(tensor);
   }
 
+  Method method_for(Method asked) const override {
+    return in_rows_ ? asked : Codec::method_for(asked);
+  }
   float largest_weight() const override { return tbq::largest_weight(integers_); }
+
+  std::unique_ptr<FittedRows> fit_rows(const PlainChunk& rows) const override {
+    return std::make_unique<Fitted>(*this, rows);
+  }
 
   std::unique_ptr<Survey> survey(Dimensions tensor, Method method) const override {
     if (!has_wide_groups(tensor)) return nullptr;
@@ -92,6 +101,56 @@ class IntegerCodec final : public Codec {
   }
 
  private:
+  class Fitted final : public FittedRows {
+   public:
+    Fitted(const IntegerCodec& codec, const PlainChunk& rows)
+        : codec_(codec), tensor_(rows.tensor) {
+      IntegerType integers = codec.integers_;
+      integers.weighs_extremes = false;  // Importance knows better.
+      group_size = codec.group(tensor_);
+      levels.count = integers.largest_code() + 1;
+      const Search search(integers, group_size);
+      Residuals residuals;
+      for (size_t at = 0; at < rows.weights.size(); at += group_size) {
+        const Weights weights = rows.weights.subspan(at, group_size);
+        const Candidates candidates = search.propose(range_of(weights));
+        measure_residuals(weights, candidates, integers, residuals,
+                          &rows.importance[at % tensor_.columns]);
+        const Grid grid = search.pick(candidates, residuals);
+        groups.push_back({grid.scale, grid.scale * grid.zero});
+        zeros_.push_back(grid.zero);
+      }
+    }
+
+    Spacing stretched(size_t group, float factor) const override {
+      const float exact = groups[group].scale * factor;
+      if (exact < smallest_positive_scale(codec_.integers_) ||
+          exact * levels.highest() > codec_.largest_weight()) {
+        return groups[group];
+      }
+      const float scale = round_to(codec_.integers_.scale_type, exact);
+      return {scale, scale * zeros_[group]};
+    }
+
+    void store(Bytes codes, PerPart<MutableBytes> out) const override {
+      std::ranges::fill(out[kValues], 0);
+      codec_.for_each_unpadded(tensor_, codes.size(), [&](size_t at, size_t count, size_t byte) {
+        pack(codes.subspan(at, count), codec_.integers_.bits, codec_.stored_as_,
+             &out[kValues][byte]);
+      });
+      std::vector<Grid> grids(groups.size());
+      for (size_t group = 0; group < grids.size(); ++group) {
+        grids[group] = {groups[group].scale, zeros_[group]};
+      }
+      codec_.store_grids(tensor_, grids, out);
+    }
+
+   private:
+    const IntegerCodec& codec_;
+    Dimensions tensor_;
+    std::vector<float> zeros_;
+  };
+
   uint64_t group(Dimensions tensor) const {
     const uint64_t all = std::max<uint64_t>(tensor.count, 1);
     return encoding().group_size == 0 ? all : std::min(encoding().group_size, all);

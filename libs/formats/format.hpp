@@ -72,6 +72,8 @@ class Format {
 
 // The registry.
 std::span<const Format* const> formats();
+// Throws a usage error.
+const Format& format_named(std::string_view name);
 // Those of all formats.
 std::span<const std::string> known_dtypes();
 
@@ -83,6 +85,9 @@ const Format& output_format(const Model& source, const fs::path& output, const F
 Recipe make_recipe(const RecipeText& text);
 // Throws if the recipe is for another format.
 void require_applicable(const Recipe& recipe, const Format& format, const fs::path& source);
+
+// The view of the source for each of a conversion's tensors. Throws if it has other tensors.
+std::vector<View> views_of_source(const Model& model, const Model& source);
 
 // Whether a folder, which may not exist, is a model itself.
 bool is_model_folder(const fs::path& folder);

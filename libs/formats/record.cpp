@@ -9,11 +9,20 @@ namespace {
 constexpr uint64_t kRecordVersion = 1;
 
 std::optional<Method> method_named(const std::string& name) {
-  for (const Method method : {Method::MinMax, Method::Mse}) {
+  for (const Method method : {Method::MinMax, Method::Mse, Method::Calibrated}) {
     if (spelled(method) == name) return method;
   }
   return std::nullopt;
 }
+
+// Those that are left out when they are empty.
+constexpr std::array<std::pair<const char*, std::string RecipeText::*>, 6> kOccasionalSettings = {
+    {{"imatrix", &RecipeText::imatrix},
+     {"imatrix_xxh3", &RecipeText::imatrix_hash},
+     {"calibration_xxh3", &RecipeText::calibration_hash},
+     {"calibration_tokens", &RecipeText::calibration_tokens},
+     {"seed", &RecipeText::seed},
+     {"max_size", &RecipeText::max_size}}};
 
 }  // namespace
 
@@ -24,15 +33,16 @@ Json recipe_json(const RecipeText& recipe) {
                  {"method", recipe.method},
                  {"rules", recipe.rules}};
   if (recipe.pure) object["pure"] = true;
-  if (!recipe.imatrix.empty()) {
-    object.update({{"imatrix", recipe.imatrix}, {"imatrix_xxh3", recipe.imatrix_hash}});
+  for (const auto& [key, setting] : kOccasionalSettings) {
+    if (!(recipe.*setting).empty()) object[key] = recipe.*setting;
   }
   return object;
 }
 
 Json new_record(const Plan& plan) {
   Json record = {{"version", kRecordVersion}};
-  if (!plan.recipe || plan.recipe->rules.empty()) return record;
+  if (!plan.source_hash.empty()) record["source_xxh3"] = plan.source_hash;
+  if (!plan.recipe || (plan.recipe->rules.empty() && plan.source_hash.empty())) return record;
   Json& methods = record["methods"] = Json::object();
   const Method usual = parse_method(plan.recipe->method);
   for (const PlannedTensor& planned : plan.tensors) {
@@ -56,8 +66,8 @@ void read_record(Model& model, const Json& record, const Json& recipe) {
     if (is_text(rule)) text.rules.push_back(rule);
   }
   text.pure = member(recipe, "pure") == true;
-  text.imatrix = text_or_empty(recipe, "imatrix");
-  text.imatrix_hash = text_or_empty(recipe, "imatrix_xxh3");
+  for (const auto& [key, setting] : kOccasionalSettings) text.*setting = text_or_empty(recipe, key);
+  model.source_hash = text_or_empty(record, "source_xxh3");
   // Without the list, any rule may have changed any tensor's method.
   const Json& methods = member(record, "methods");
   if (methods.is_null() && !text.rules.empty()) return;

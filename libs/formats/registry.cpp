@@ -4,11 +4,13 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.hpp"
 #include "formats/checkpoint/checkpoint.hpp"
 #include "formats/gguf/gguf.hpp"
 #include "formats/gguf/importance.hpp"
 #include "formats/signature.hpp"
 #include "formats/tbm/tbm.hpp"
+#include "formats/token_file.hpp"
 
 namespace tbq {
 
@@ -18,6 +20,16 @@ std::span<const Format* const> formats() {
       &tbm_format(),  // Last, since its blobs may start anywhere and so it takes any file.
   };
   return kFormats;
+}
+
+const Format& format_named(std::string_view name) {
+  std::vector<std::string> names;
+  for (const Format* format : formats()) {
+    if (format->name() == lower_case(name)) return *format;
+    names.push_back(format->name());
+  }
+  fail_usage(
+      fmt::format("{} is not a format; use one of {}", in_quotes(name), fmt::join(names, ", ")));
 }
 
 std::span<const std::string> known_dtypes() {
@@ -52,6 +64,9 @@ const Format& output_format(const Model& source, const fs::path& output, const F
 Recipe make_recipe(const RecipeText& text) {
   Recipe recipe = Recipe::parse(text, known_dtypes());
   if (!text.imatrix.empty()) recipe.importance = gguf::read_importance(text.imatrix);
+  if (!text.calibration.empty()) {
+    recipe.calibration.file = read_token_file(text.calibration, kFewestCalibrationTokens);
+  }
   return recipe;
 }
 
@@ -78,6 +93,7 @@ void require_applicable(const Recipe& recipe, const Format& format, const fs::pa
   }
   require(!recipe.pure || traits.has_presets, "--pure");
   require(!recipe.importance || traits.has_presets, "--imatrix");
+  require(!recipe.max_size || traits.has_presets, "--max-size");
 }
 
 bool is_model_folder(const fs::path& folder) {

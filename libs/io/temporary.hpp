@@ -20,6 +20,7 @@ class Temporary {
   // Removes whatever still has one of the temporary names.
   ~Temporary();
 
+  const fs::path& path() const { return path_; }
   OutputFile& file() { return file_; }
   // As limited for the group that new files get in this folder.
   const Access& access() const { return access_; }

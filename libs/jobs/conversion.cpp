@@ -6,6 +6,8 @@
 #include "base/cancel.hpp"
 #include "base/text.hpp"
 #include "codecs/plain.hpp"
+#include "engine/parallel.hpp"
+#include "formats/record.hpp"
 #include "formats/signature.hpp"
 #include "jobs/fill.hpp"
 #include "jobs/verify.hpp"
@@ -37,13 +39,16 @@ void require_fitting_name(const fs::path& output, const fs::path& target, const 
 
 }  // namespace
 
-std::unique_ptr<Job> Conversion::run() {
+std::unique_ptr<Job> Conversion::run(const std::function<void()>& announce,
+                                     const Meter::Report& report) {
   open();
   options_.recipe ? assign() : assign_floats();
   lay_out();
+  if (is_there_already()) return nullptr;
   claim_target();
+  announce();
   if (options_.dry_run) return nullptr;
-  std::unique_ptr<Job> job = fill();
+  std::unique_ptr<Job> job = fill(report);
   job->finish = [this] { publish(); };
   return job;
 }
@@ -66,6 +71,8 @@ void Conversion::assign() {
          "convert the floating-point original, or else dequantize this first", Cause::Inapplicable);
   }
   require_applicable(*options_.recipe, *format_, source_->path);
+  if (options_.recipe->is_calibrated())
+    calibration_.emplace(*source_, options_.recipe->calibration);
   const std::unique_ptr<Policy> policy = format_->policy(*source_, *options_.recipe);
   if (source_->tensors.empty()) {
     fail_damaged(source_->path, "the index is empty: it lists no tensors");
@@ -73,6 +80,19 @@ void Conversion::assign() {
   plan_.tensors = format_->tensors_for(*source_);
   const RuleUse use = assign_codecs(plan_, *policy, *options_.recipe, format_->traits().defaults);
   if (history_ == nullptr) use.require_complete(source_->path);
+  if (calibration_) plan_calibration();
+}
+
+void Conversion::plan_calibration() {
+  calibration_->narrow_down(plan_);
+  plan_.source_hash = hex16(0);  // Until the output is known to be allowed.
+  const Cost cost = calibration_->cost(plan_);
+  calibration_threads_ = cost.threads_within(options_.limits, *source_);
+  if (!options_.dry_run) return;
+  plan_.remarks.push_back(fmt::format("would calibrate for about {} on {}, in at most {} of memory",
+                                      human_duration(cost.seconds_with(calibration_threads_)),
+                                      counted(calibration_threads_, "thread"),
+                                      human_size(cost.memory_with(calibration_threads_))));
 }
 
 void Conversion::assign_floats() {
@@ -96,6 +116,7 @@ void Conversion::assign_floats() {
 }
 
 void Conversion::lay_out() {
+  plan_.files.clear();
   format_->lay_out(*source_, plan_);
   const std::span<const std::string> names = plan_.left_out;
   if (names.empty()) return;
@@ -104,12 +125,31 @@ void Conversion::lay_out() {
                           names.size() > kMostLeftOutNamed ? " and more" : "")] = Severity::Warning;
 }
 
+// A batch's record goes by the files' times, which a fresh copy of the same source changes. An
+// output that cannot be replaced is worth a closer look.
+bool Conversion::is_there_already() const {
+  if (history_ == nullptr || options_.force || !calibration_) return false;
+  try {
+    const std::unique_ptr<Model> old = open_model(request_.output);
+    return old->format == format_ && old->recipe &&
+           recipe_json(*old->recipe) == recipe_json(*plan_.recipe) && old->faults.empty() &&
+           old->altered_files().empty() && format_->first_difference(*old, *source_).empty() &&
+           is_made_from(*old, *source_, options_.limits);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void Conversion::claim_target() {
   target_ = resolve(request_.output);
-  if (options_.recipe && options_.recipe->importance &&
-      stamp_of(target_).value_or(Stamp()).same_file(options_.recipe->importance->stamp)) {
-    fail(target_, "the output is the importance matrix, which is never replaced",
+  const auto require_other_than = [&](const auto& input, const std::string& name) {
+    if (!input || !stamp_of(target_).value_or(Stamp()).same_file(input->stamp)) return;
+    fail(target_, "the output is the " + name + ", which is never replaced",
          "choose another output");
+  };
+  if (options_.recipe) {
+    require_other_than(options_.recipe->importance, "importance matrix");
+    require_other_than(options_.recipe->calibration.file, "calibration file");
   }
   OverwriteRights rights = {options_.force, [this](const Model& earlier) {
                               // In a batch, the other threads have models of their own.
@@ -124,7 +164,7 @@ void Conversion::claim_target() {
   if (history_ == nullptr) require_fitting_name(request_.output, target_, *format_);
 }
 
-std::unique_ptr<Job> Conversion::fill() {
+std::unique_ptr<Job> Conversion::fill(const Meter::Report& report) {
   if (history_ != nullptr) {
     create_folders(target_.parent_path());
   } else {
@@ -132,7 +172,21 @@ std::unique_ptr<Job> Conversion::fill() {
   }
   sources_.emplace(*source_);
   writer_.emplace(target_, plan_, *sources_, options_.sync);
-  return (options_.recipe ? quantize_job : dequantize_job)(*sources_, plan_, *writer_);
+  if (!options_.recipe) return dequantize_job(*sources_, plan_, *writer_);
+  if (calibration_) calibrate(report);
+  return quantize_job(*sources_, plan_, *writer_, spool_ ? &*spool_ : nullptr);
+}
+
+void Conversion::calibrate(const Meter::Report& report) {
+  spool_.emplace(target_, plan_, source_->access());
+  Meter meter(calibration_->cost(plan_).work, report);
+  with_threads(calibration_threads_, [&] {
+    meter.begin({"reading the weights"});
+    plan_.source_hash = hash_of_weights(*source_);
+    calibration_->run(plan_, *spool_, meter);
+  });
+  meter.begin({});
+  lay_out();  // No size changes.
 }
 
 void Conversion::publish() {

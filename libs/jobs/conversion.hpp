@@ -1,6 +1,7 @@
 // One model's way from its source to its published output.
 #pragma once
 
+#include "calibrate/calibration.hpp"
 #include "engine/job.hpp"
 #include "engine/resources.hpp"
 #include "jobs/events.hpp"
@@ -41,8 +42,9 @@ class Conversion {
   Conversion(const Request& request, const ConversionOptions& options, History* history)
       : request_(request), options_(options), history_(history) {}
 
-  // Returns the work that is left for the flow graph; null in a dry run.
-  std::unique_ptr<Job> run();
+  // Returns the work that is left for the flow graph; null in a dry run, or if the output is there
+  // already. Otherwise `announce` is called once the plan is allowed, and before any long work.
+  std::unique_ptr<Job> run(const std::function<void()>& announce, const Meter::Report& report);
 
   const Model& source() const { return *source_; }
   const Plan& plan() const { return plan_; }
@@ -52,9 +54,12 @@ class Conversion {
   void open();
   void assign();
   void assign_floats();
+  void plan_calibration();
   void lay_out();
+  bool is_there_already() const;
   void claim_target();
-  std::unique_ptr<Job> fill();
+  std::unique_ptr<Job> fill(const Meter::Report& report);
+  void calibrate(const Meter::Report& report);
   void publish();
 
   const Request& request_;
@@ -67,6 +72,9 @@ class Conversion {
   std::optional<OverwriteGuard> guard_;
   std::optional<Sources> sources_;
   std::optional<OrderedWriter> writer_;
+  std::optional<Calibration> calibration_;
+  unsigned calibration_threads_ = 1;
+  std::optional<Spool> spool_;
 };
 
 }  // namespace tbq

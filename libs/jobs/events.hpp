@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "calibrate/cost.hpp"
 #include "plan/plan.hpp"
 
 namespace tbq {
@@ -27,6 +28,7 @@ struct Outcome {
   std::optional<Error> error;  // Why it failed or was skipped.
   Totals totals;
   double seconds = 0;
+  bool could_be_calibrated = false;
 
   std::string message() const { return error ? error->what() : ""; }
   bool went_wrong() const { return status == Status::Failed || status == Status::NotRun; }
@@ -48,6 +50,8 @@ class Observer {
   virtual void started(const Request& /*request*/, uint64_t /*bytes*/) {}
   // `bytes` more of the model's size are done.
   virtual void advanced(uint64_t /*bytes*/) {}
+  // For a long piece of work that runs a model; nameless once that is over.
+  virtual void entered(const Phase& /*phase*/) {}
   // `bytes_left` is what advanced() has not covered.
   virtual void finished(const Outcome& /*outcome*/, uint64_t /*bytes_left*/) {}
   virtual void noted(Severity /*severity*/, std::string_view /*subject*/,
@@ -60,8 +64,15 @@ class ByteProgress {
   explicit ByteProgress(uint64_t total = 0) : total_(total) {}
 
   void reach(double share, Observer& observer) {
-    const auto done = std::min(static_cast<uint64_t>(share * static_cast<double>(total_)), total_);
+    const auto done =
+        std::clamp(static_cast<uint64_t>(share * static_cast<double>(total_)), done_, total_);
     observer.advanced(done - std::exchange(done_, done));
+  }
+  Meter::Report reporter(Observer& observer) {
+    return [this, &observer](const Phase& phase, double share) {
+      observer.entered(phase);
+      reach(share, observer);
+    };
   }
   uint64_t left() const { return total_ - done_; }
 

@@ -3,10 +3,13 @@
 
 #include "engine/job.hpp"
 #include "output/ordered_writer.hpp"
+#include "output/spool.hpp"
 
 namespace tbq {
 
-std::unique_ptr<Job> quantize_job(const Sources& sources, const Plan& plan, OrderedWriter& writer);
+// The spool has the calibrated tensors, if there are any.
+std::unique_ptr<Job> quantize_job(const Sources& sources, const Plan& plan, OrderedWriter& writer,
+                                  const Spool* spool);
 std::unique_ptr<Job> dequantize_job(const Sources& sources, const Plan& plan,
                                     OrderedWriter& writer);
 

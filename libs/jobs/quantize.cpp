@@ -22,8 +22,12 @@ struct Encoded {
 
 class QuantizeJob final : public JobWith<Encoded> {
  public:
-  QuantizeJob(const Sources& sources, const Plan& plan, OrderedWriter& writer)
-      : sources_(sources), source_(sources.model()), tensors_(plan.tensors), writer_(writer) {
+  QuantizeJob(const Sources& sources, const Plan& plan, OrderedWriter& writer, const Spool* spool)
+      : sources_(sources),
+        source_(sources.model()),
+        tensors_(plan.tensors),
+        writer_(writer),
+        spool_(spool) {
     for (size_t begin = 0, end = 0; begin < tensors_.size(); begin = end) {
       for (uint64_t weights = 0; end < tensors_.size() && weights < kWeightsPerWave; ++end) {
         const Tensor& tensor = tensors_[end].tensor;
@@ -146,8 +150,9 @@ class QuantizeJob final : public JobWith<Encoded> {
       for (size_t part = 0; part < kParts; ++part) {
         out[part] = slice(room[part], all.parts[part], chunk.parts[part]);
       }
-      const PlainChunk plain = read(planned, chunk, task);
-      if (surveyed != nullptr) {
+      if (tensor.method == Method::Calibrated) {
+        spool_->read(step.tensor, chunk, out);
+      } else if (const PlainChunk plain = read(planned, chunk, task); surveyed != nullptr) {
         surveyed->encode(plain, out, task.workspace.codec);
       } else if (!tensor.codec->encode(plain, method_of(tensor), out, task.workspace.codec)) {
         fail_weight(planned, plain);
@@ -183,14 +188,16 @@ class QuantizeJob final : public JobWith<Encoded> {
   const Model& source_;
   const std::vector<PlannedTensor>& tensors_;
   OrderedWriter& writer_;
+  const Spool* spool_;
   std::unordered_map<size_t, std::unique_ptr<Survey>> surveys_;
   RunningHash running_;
 };
 
 }  // namespace
 
-std::unique_ptr<Job> quantize_job(const Sources& sources, const Plan& plan, OrderedWriter& writer) {
-  return std::make_unique<QuantizeJob>(sources, plan, writer);
+std::unique_ptr<Job> quantize_job(const Sources& sources, const Plan& plan, OrderedWriter& writer,
+                                  const Spool* spool) {
+  return std::make_unique<QuantizeJob>(sources, plan, writer, spool);
 }
 
 }  // namespace tbq

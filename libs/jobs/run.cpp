@@ -34,10 +34,17 @@ class Conversions final : public Workload {
       return nullptr;
     }
     state.conversion = std::make_unique<Conversion>(request, options_, state.history.get());
-    std::unique_ptr<Job> job = state.conversion->run();
-    outcome.status = Status::Converted;
-    outcome.totals = state.conversion->plan().totals(state.conversion->source());
-    announce(request, state);
+    outcome.status = Status::UpToDate;
+    std::unique_ptr<Job> job = state.conversion->run(
+        [&] {
+          outcome.status = Status::Converted;
+          announce(request, state);
+        },
+        state.progress.reporter(observer_));
+    const Conversion& conversion = *state.conversion;
+    outcome.totals = conversion.plan().totals(conversion.source());
+    outcome.could_be_calibrated = options_.recipe && !options_.recipe->is_calibrated() &&
+                                  Calibration::would_help(conversion.source(), conversion.plan());
     return job;
   }
 
@@ -120,7 +127,9 @@ RunResult run_conversions(std::span<const Request> requests, const ConversionOpt
   Conversions conversions(requests, options, observer, show);
   Limits limits = options.limits;
   if (options.dry_run) limits.threads = 1;
-  const StageTimes times = run_pipeline(conversions, resources_for(limits));
+  Resources resources = resources_for(limits);
+  if (options.recipe && options.recipe->measures_first()) resources.open_models = 1;
+  const StageTimes times = run_pipeline(conversions, resources);
   return {conversions.take_outcomes(), times};
 }
 

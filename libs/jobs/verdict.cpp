@@ -9,6 +9,9 @@ namespace tbq {
 Verdict::Verdict(const Model& checked, const Model* original, const Verification& verification,
                  std::optional<double> max_error)
     : model(checked), source(original), problems(checked.faults) {
+  if (verification.has_other_source) {
+    problems.emplace_back("it was calibrated from other weights than the source's");
+  }
   for (const size_t index : model.listing_order()) {
     const Tensor& tensor = model.tensors[index];
     const TensorCheck& check = verification.tensors[index];

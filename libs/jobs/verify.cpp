@@ -1,51 +1,14 @@
 #include "jobs/verify.hpp"
 
-#include <fmt/format.h>
-
 #include "base/cancel.hpp"
-#include "base/text.hpp"
+#include "calibrate/forward/weights.hpp"
+#include "engine/parallel.hpp"
 #include "engine/view_reader.hpp"
 #include "formats/format.hpp"
 #include "jobs/stored_reader.hpp"
 
 namespace tbq {
 namespace {
-
-// The view of the source for each of the model's tensors.
-std::vector<View> match_tensors(const Model& model, const Model& source) {
-  const auto fail_other = [&](const std::string& problem) {
-    fail(model.path, fmt::format("not made from {}: {}", source.path.native(), problem),
-         "give --model the floating-point model that it was converted from");
-  };
-  if (source.is_quantized()) fail_other("that model is quantized itself");
-  if (!model.format->can_be_made_from(*source.format)) fail_other("that model has another format");
-  std::vector<PlannedTensor> expected = model.format->tensors_for(source);
-  std::map<std::string_view, PlannedTensor*> by_name;
-  for (PlannedTensor& planned : expected) by_name[planned.tensor.name] = &planned;
-  std::vector<View> views;
-  for (const Tensor& tensor : model.tensors) {
-    const auto found = by_name.extract(tensor.name);
-    if (!found) fail_other("that model has no tensor " + in_quotes(tensor.name));
-    const Tensor& original = found.mapped()->tensor;
-    if (tensor.encoding().kind == Encoding::Kind::Foreign) {
-      fail(model.path,
-           fmt::format("tensor {} is {}, which tb-quant cannot decode", in_quotes(tensor.name),
-                       tensor.codec->name()),
-           "leave --model out to check the structure");
-    }
-    if (original.count != tensor.count || original.columns != tensor.columns ||
-        original.masks.size != tensor.masks.size ||
-        ((tensor.is_opaque() || original.is_opaque()) &&
-         tensor.encoding() != original.encoding())) {
-      fail_other("tensor " + in_quotes(tensor.name) + " has another size or type there");
-    }
-    views.push_back(std::move(found.mapped()->view));
-  }
-  if (!by_name.empty()) {
-    fail_other("only that model has tensor " + in_quotes(by_name.begin()->first));
-  }
-  return views;
-}
 
 struct Compared {
   ChunkHashes hashes;
@@ -57,7 +20,7 @@ class VerifyJob final : public JobWith<Compared> {
   VerifyJob(const Model& model, const Model* source, std::vector<TensorCheck>& checks)
       : files_(model), checks_(checks) {
     if (source != nullptr) {
-      views_ = match_tensors(model, *source);
+      views_ = views_of_source(model, *source);
       source_files_.emplace(*source);
     }
     for (size_t index = 0; index < model.tensors.size(); ++index) {
@@ -119,9 +82,13 @@ class VerifyJob final : public JobWith<Compared> {
           !std::ranges::equal(stored.parts[kValues], expected);
       return;
     }
-    const Deviation deviation =
+    Deviation deviation =
         ours.codec->compare(stored, read_weights(reader, source, view, stored.stretch, workspace),
                             {files_.model().recipe.has_value(), ours.method}, workspace.codec);
+    // Calibration moves weights on purpose, so the source's hash is checked instead.
+    if (ours.method == Method::Calibrated && !files_.model().source_hash.empty()) {
+      deviation.foreign_code = deviation.lost_zero = false;
+    }
     if (ours.codec->is_float() && deviation.foreign_code) {
       check.values_differ = true;
     } else {
@@ -190,13 +157,18 @@ Verification verify(const Model& model, const Model* source, const Limits& limit
   observer.started({model.path, model.path}, bytes);
   result.times = run_pipeline(workload, resources_for(limits));
   workload.rethrow_failure();
+  if (source == nullptr || model.source_hash.empty()) return result;
+  with_threads(resources_for(limits).threads,
+               [&] { result.has_other_source = hash_of_weights(*source) != model.source_hash; });
   return result;
 }
 
 bool is_made_from(const Model& model, const Model& source, const Limits& limits) {
   Observer quiet;
   try {
-    return std::ranges::all_of(verify(model, &source, limits, quiet).tensors,
+    const Verification found = verify(model, &source, limits, quiet);
+    return !found.has_other_source &&
+           std::ranges::all_of(found.tensors,
                                [](const TensorCheck& check) { return check.problem().empty(); });
   } catch (const Error& error) {
     if (error.cause() == Cause::System) throw;

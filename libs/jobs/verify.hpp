@@ -18,6 +18,7 @@ struct TensorCheck {
 
 struct Verification {
   std::vector<TensorCheck> tensors;  // One for each of the model's.
+  bool has_other_source = false;     // By the hash that a calibrated model records.
   StageTimes times;
 };
 

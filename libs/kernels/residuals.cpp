@@ -24,9 +24,9 @@ HWY_INLINE void add_lanes(D d, hn::Vec<D> sums, bool are_first, double* totals) 
 
 // A lane is a candidate, not a weight. Each sum thus runs over the weights in order, and comes
 // out the same at every vector width.
-template <class D>
-HWY_INLINE void measure(D d, std::span<const float> weights, const Candidates& candidates,
-                        float largest_code, Residuals& totals) {
+template <bool kHasImportance, class D>
+HWY_INLINE void measure(D d, std::span<const float> weights, const float* importance,
+                        const Candidates& candidates, float largest_code, Residuals& totals) {
   for (size_t first = 0; first < candidates.count; first += hn::Lanes(d)) {
     const auto inverse = hn::Div(hn::Set(d, 1.0F), hn::LoadU(d, &candidates.scale[first]));
     const auto low = hn::Neg(hn::LoadU(d, &candidates.zero[first]));
@@ -36,9 +36,13 @@ HWY_INLINE void measure(D d, std::span<const float> weights, const Candidates& c
         const auto steps = hn::Mul(hn::Set(d, weights[at]), inverse);
         const auto q = hn::Round(hn::Min(hn::Max(steps, low), high));
         const auto e = hn::Sub(steps, q);
-        ee = hn::Add(ee, hn::Mul(e, e));
-        eq = hn::Add(eq, hn::Mul(e, q));
-        qq = hn::MulAdd(q, q, qq);  // Integers below 2^24: exact, fused or not.
+        const auto weighted = [&](auto term) HWY_ATTR {
+          return kHasImportance ? hn::Mul(term, hn::Set(d, importance[at])) : term;
+        };
+        ee = hn::Add(ee, hn::Mul(weighted(e), e));
+        eq = hn::Add(eq, hn::Mul(weighted(e), q));
+        // Without importance, these are integers below 2^24: exact, fused or not.
+        qq = hn::MulAdd(weighted(q), q, qq);
       };
       // Even and odd weights have sums of their own, so that neither waits for the other.
       auto even_ee = hn::Zero(d), even_eq = even_ee, even_qq = even_ee;
@@ -59,13 +63,18 @@ HWY_INLINE void measure(D d, std::span<const float> weights, const Candidates& c
 
 }  // namespace
 
-HWY_FLATTEN void measure_candidates(std::span<const float> weights, const Candidates& candidates,
-                                    float largest_code, Residuals& totals) {
+HWY_FLATTEN void measure_candidates(std::span<const float> weights, const float* costs,
+                                    const Candidates& candidates, float largest,
+                                    Residuals& totals) {
+  const auto measure_with = [&](auto d) HWY_ATTR {
+    costs != nullptr ? measure<true>(d, weights, costs, candidates, largest, totals)
+                     : measure<false>(d, weights, costs, candidates, largest, totals);
+  };
   // NOLINTNEXTLINE(bugprone-branch-clone): the branches differ only where vectors are wide.
   if (candidates.count == kMostCandidates) {
-    measure(hn::CappedTag<float, kMostCandidates>(), weights, candidates, largest_code, totals);
+    measure_with(hn::CappedTag<float, kMostCandidates>());
   } else {
-    measure(hn::CappedTag<float, kMostCandidates / 2>(), weights, candidates, largest_code, totals);
+    measure_with(hn::CappedTag<float, kMostCandidates / 2>());
   }
 }
 
@@ -94,9 +103,9 @@ Residuals& Residuals::operator*=(double factor) {
 }
 
 void measure_residuals(std::span<const float> weights, const Candidates& candidates,
-                       const IntegerType& integers, Residuals& sums) {
+                       const IntegerType& integers, Residuals& sums, const float* importance) {
   const auto largest_code = static_cast<float>(integers.largest_code());
-  HWY_DYNAMIC_DISPATCH(measure_candidates)(weights, candidates, largest_code, sums);
+  HWY_DYNAMIC_DISPATCH(measure_candidates)(weights, importance, candidates, largest_code, sums);
 }
 
 }  // namespace tbq

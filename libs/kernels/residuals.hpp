@@ -31,8 +31,10 @@ struct Residuals {
   Residuals& operator*=(double factor);
 };
 
-// Sets the sums of these candidates, and leaves the others.
+// Sets the sums of these candidates, and leaves the others. Each term counts by its importance,
+// unless that is null.
 void measure_residuals(std::span<const float> weights, const Candidates& candidates,
-                       const IntegerType& integers, Residuals& sums);
+                       const IntegerType& integers, Residuals& sums,
+                       const float* importance = nullptr);
 
 }  // namespace tbq

@@ -74,6 +74,7 @@ struct Architecture {
   bool ties_head = false;  // Unless its config says otherwise.
   GgufForm gguf = {};
   bool loads_packed = true;  // As a compressed-tensors checkpoint.
+  bool can_be_run = false;   // By libs/calibrate.
   bool generates_text = true;
   bool shares_key_heads = true;
   std::string_view inner_size_key = "intermediate_size";

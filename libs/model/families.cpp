@@ -1,4 +1,6 @@
 // The table of architectures: one entry for each model type, built from shared lists of modules.
+#include <algorithm>
+
 #include "model/architecture.hpp"
 
 namespace tbq {
@@ -120,7 +122,7 @@ std::vector<Architecture> make_table() {
                                {"per_layer_model_projection", Other, "per_layer_model_proj"},
                                {"per_layer_projection_norm", Norm, "per_layer_proj_norm"}};
 
-  return {
+  std::vector<Architecture> table = {
       encoder("bert"),
       decoder("cohere", attention() + gated_mlp + input_norm, true),
       decoder("gemma", llama, true),
@@ -227,6 +229,11 @@ std::vector<Architecture> make_table() {
                               Modules{{"post_attention_layernorm", Norm, "", Optional}}),
       encoder("xlm-roberta"),
   };
+  for (const char* type :
+       {"gemma2", "gemma3_text", "granite", "llama", "mistral", "phi3", "qwen2", "qwen3"}) {
+    std::ranges::find(table, type, &Architecture::model_type)->can_be_run = true;
+  }
+  return table;
 }
 
 }  // namespace

@@ -32,6 +32,8 @@ struct Model {
 
   // Of tb-quant's own outputs.
   std::optional<RecipeText> recipe;
+  std::string
+      source_hash;  // Of a calibrated one, whose codes cannot show what they were made from.
   std::vector<std::string> faults;  // Damage that does not keep the model from opening.
   // What was written into its folder, by printable name, with a hash unless it holds tensors.
   std::map<std::string, std::string> written_files;

@@ -16,8 +16,19 @@ struct RecipeText {
   std::string imatrix;  // A path when it is asked for, and the file's name once it is recorded.
   std::string imatrix_hash;
 
-  // Whether the source and these words are not enough to make the output again.
-  bool needs_more_than_the_source() const { return !imatrix.empty(); }
+  std::string calibration;  // A path when it is asked for. Only its hash is recorded.
+  std::string calibration_hash;
+  std::string calibration_tokens;
+  std::string seed;
+  std::string max_size;
+
+  // Why the output is not simply made again from the source, or "".
+  std::string why_it_is_precious() const {
+    if (method == "calibrated") return "it was calibrated, which takes long to do again";
+    if (!max_size.empty()) return "its types were chosen for a size";
+    if (imatrix.empty()) return "";
+    return "it was made with an importance matrix, so the source alone would not give it again";
+  }
 
   std::string flags() const {
     std::string text;
@@ -30,6 +41,10 @@ struct RecipeText {
     add(" --method ", method);
     if (pure) text += " --pure";
     add(" --imatrix ", imatrix);
+    add(" --calibration FILE-", calibration_hash);
+    add(" --calibration-tokens ", calibration_tokens);
+    add(" --seed ", seed);
+    add(" --max-size ", max_size);
     for (const std::string& rule : rules) add(" --rule ", '\'' + rule + '\'');
     return text.erase(0, 1);
   }

@@ -140,8 +140,8 @@ bool OverwriteGuard::is_claimed(const std::string& name, const Model* old) const
 std::string OverwriteGuard::why_it_needs_force(const std::vector<std::string>& names,
                                                const Model* old) const {
   if (!plan_.recipe) return "it exists";
-  if (old != nullptr && old->recipe && old->recipe->needs_more_than_the_source()) {
-    return "it was made with an importance matrix, so the source alone would not give it again";
+  if (old != nullptr && old->recipe) {
+    if (std::string why = old->recipe->why_it_is_precious(); !why.empty()) return why;
   }
   if (std::ranges::all_of(names, [&](const auto& name) { return is_claimed(name, old); })) {
     return "";
@@ -180,10 +180,8 @@ std::string OverwriteGuard::judge() const {
 
   const std::unique_ptr<Model> old = open_if_model(target_, rights_.force);
   require_only_our_names(names, old.get());
-  std::string recipe = old && old->recipe ? old->recipe->flags() : "";
-  if (recipe.size() > kLongestRecipeShown) {
-    recipe.replace(kLongestRecipeShown, recipe.size(), "...");
-  }
+  std::string recipe =
+      old && old->recipe ? cut_short(old->recipe->flags(), kLongestRecipeShown) : "";
   if (!recipe.empty()) recipe = " (" + recipe + ')';
   if (rights_.force) return "what was there" + recipe + ", because of --force";
   if (objection.empty()) objection = why_it_needs_force(names, old.get());

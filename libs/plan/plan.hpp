@@ -50,11 +50,13 @@ struct Totals {
 struct Plan {
   // With a recipe the output records it and has checksums. Without, it is a plain float model.
   std::optional<RecipeText> recipe;
+  std::string source_hash;             // See Model.
   std::vector<PlannedTensor> tensors;  // File by file.
   std::vector<PlannedFile> files;
   std::vector<std::string> left_out;  // What lies among the source's files and is not copied.
   Notes notes;
-  bool is_rehearsal = false;  // Then only the sizes of the files' texts need be right.
+  std::vector<std::string> remarks;  // For a dry run.
+  bool is_rehearsal = false;         // Then only the sizes of the files' texts need be right.
 
   Totals totals(const Model& source) const;
 };

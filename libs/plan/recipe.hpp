@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/model.hpp"
+#include "model/token_text.hpp"
 #include "plan/rules.hpp"
 
 namespace tbq {
@@ -19,7 +20,14 @@ struct Recipe {
   bool pure = false;
   std::shared_ptr<const Importance> importance;
 
-  // What is empty stays open, as does the importance. Throws a usage error.
+  TextChoice calibration = {nullptr, kDefaultCalibrationTokens};
+  std::optional<uint64_t> max_size;
+
+  bool is_calibrated() const { return settings.method == Method::Calibrated; }
+  // If so, one model keeps all threads busy outside the flow graph.
+  bool measures_first() const { return is_calibrated() || max_size; }
+
+  // What is empty stays open, and no file is read. Throws a usage error.
   static Recipe parse(const RecipeText& text, std::span<const std::string> known_dtypes);
 
   // The rule's settings, then the recipe's, then the format's `defaults`.

@@ -13,7 +13,8 @@ namespace tbq {
 namespace {
 
 const std::array<std::string, 2> kSchemes = {"symmetric", "asymmetric"};
-const std::array<std::string, 2> kMethods = {"minmax", "mse"};  // In the order of Method.
+// In the order of Method.
+const std::array<std::string, 3> kMethods = {"minmax", "mse", "calibrated"};
 
 size_t index_among(std::span<const std::string> words, std::string_view text, const char* kind) {
   const auto found = std::ranges::find(words, lower_case(text));
@@ -55,6 +56,25 @@ Grouping parse_grouping(std::string_view text) {
   }
   if (*size == 0) return {Grouping::Kind::RowOrTensor};
   return {Grouping::Kind::Size, static_cast<uint32_t>(*size)};
+}
+
+uint64_t parse_calibration_tokens(std::string_view text) {
+  const uint64_t count = parse_unsigned(text).value_or(0);
+  if (count >= kFewestCalibrationTokens && count <= kMostCalibrationTokens) return count;
+  fail_usage(fmt::format(
+      "{} is {}; give a number from {} to {}", in_quotes(text),
+      count > 0 && count < kFewestCalibrationTokens ? "too few tokens" : "no amount of tokens",
+      kFewestCalibrationTokens, kMostCalibrationTokens));
+}
+
+uint64_t parse_seed(std::string_view text) {
+  if (const std::optional<uint64_t> seed = parse_unsigned(text)) return *seed;
+  fail_usage(in_quotes(text) + " is not a seed; give a whole number, 0 or more");
+}
+
+uint64_t parse_max_size(std::string_view text) {
+  if (const uint64_t size = parse_size(text).value_or(0); size > 0) return size;
+  fail_usage(in_quotes(text) + " is not a size; write it as in 900M or 4.5GiB");
 }
 
 std::string spelled(Grouping grouping) {

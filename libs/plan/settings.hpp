@@ -17,6 +17,9 @@ struct Grouping {
 };
 
 inline constexpr uint32_t kDefaultGroupSize = 128;
+inline constexpr uint64_t kDefaultCalibrationTokens = 65536;
+inline constexpr uint64_t kFewestCalibrationTokens = 1024;
+inline constexpr uint64_t kMostCalibrationTokens = 1 << 24;
 
 // Any part may be left open, for the recipe or the format's default to fill.
 struct Settings {
@@ -38,6 +41,9 @@ std::string parse_dtype(std::string_view text, std::span<const std::string> know
 bool parse_scheme(std::string_view text);
 Grouping parse_grouping(std::string_view text);
 Method parse_method(std::string_view text);
+uint64_t parse_calibration_tokens(std::string_view text);
+uint64_t parse_seed(std::string_view text);
+uint64_t parse_max_size(std::string_view text);
 
 std::string spelled(Grouping grouping);
 std::string spelled(Method method);

@@ -1,8 +1,9 @@
-# Runs at install time: copies every library that `binary` needs, except the C library, and the
-# copyright notices that Debian keeps for them.
+# Runs at install time: copies every library that `binary` and `module` need, except the C library,
+# and the copyright notices that Debian keeps for them.
 file(
   GET_RUNTIME_DEPENDENCIES
   EXECUTABLES ${binary}
+  MODULES ${module}
   RESOLVED_DEPENDENCIES_VAR libraries
   PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread)\\.so")
 foreach(library ${libraries})

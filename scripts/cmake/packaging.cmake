@@ -1,21 +1,20 @@
 include(CMakePackageConfigHelpers)
 
-# The .tar.gz carries its libraries in lib/tb-quant. Elsewhere that folder is absent, and the
-# libraries are found where they were at build time.
+# lib/tb-quant holds the algebra module, and in the .tar.gz the libraries too. Elsewhere those are
+# found where they were at build time.
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(tb-quant PROPERTIES INSTALL_RPATH "$ORIGIN/${lib_from_bin}/tb-quant")
 set_target_properties(tbquant PROPERTIES INSTALL_RPATH "$ORIGIN/tb-quant")
-foreach(target tb-quant tbquant)
-  set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-  # Unlike a RUNPATH, an RPATH also serves the libraries' own dependencies.
-  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
-endforeach()
+set_target_properties(tb-quant tbquant tbq_algebra PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(tbq_algebra PROPERTIES INSTALL_RPATH "$ORIGIN")
+target_link_options(tbq_algebra PRIVATE LINKER:--disable-new-dtags)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME product)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tbquant)
 set(doc_dir ${CMAKE_INSTALL_DATADIR}/doc/tb-quant)
 install(TARGETS tb-quant)
 install(TARGETS tbquant EXPORT tbquant)
+install(TARGETS tbq_algebra DESTINATION ${CMAKE_INSTALL_LIBDIR}/tb-quant)
 install(DIRECTORY libs/api/include/ TYPE INCLUDE)
 install(EXPORT tbquant NAMESPACE tbquant:: FILE tbquant-config.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(tbquant-config-version.cmake COMPATIBILITY SameMajorVersion)
@@ -29,6 +28,7 @@ install(PROGRAMS scripts/slurm-batch DESTINATION ${doc_dir}/scripts)
 
 install(
   CODE "set(binary \"$<TARGET_FILE:tb-quant>\")
+        set(module \"$<TARGET_FILE:tbq_algebra>\")
         set(library_dir \"${CMAKE_INSTALL_LIBDIR}/tb-quant\")
         set(notice_dir \"${doc_dir}/bundled\")
         include(\"${CMAKE_CURRENT_LIST_DIR}/bundle.cmake\")"

@@ -7,6 +7,7 @@ namespace tbq {
 
 // A single conversion, a batch or a dequantization.
 int run_convert(const Arguments& arguments, Console& console);
+int run_evaluate(const Arguments& arguments, Console& console);
 int run_inspect(const Arguments& arguments, Console& console);
 int run_verify(const Arguments& arguments, Console& console);
 

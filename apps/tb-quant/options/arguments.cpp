@@ -13,13 +13,15 @@ constexpr const char* kMainFooter = R"(Other commands, each with its own --help:
   batch SOURCE_DIR OUTPUT_DIR   Convert every model under a folder
   inspect FILE                  List a model's tensors
   verify FILE                   Check a converted model, and measure its error
+  evaluate FILE                 Measure how far its predictions have moved
   dequantize                    Decode a converted model to FP32
 
 Examples:
   tb-quant model-f16.gguf model-q4_k_m.gguf
   tb-quant model-f16.gguf model-iq4_xs.gguf IQ4_XS --imatrix imatrix.gguf
   tb-quant ./checkpoint model-q4_k_m.gguf
-  tb-quant ./SmolLM2-135M-Instruct ./SmolLM2-int4
+  tb-quant ./checkpoint ./checkpoint-int4 --method calibrated
+  tb-quant ./checkpoint fit.gguf --max-size 4.5GiB
   tb-quant --model model.tbm --output small.tbm --method mse --rule 'lm_head=int8'
   tb-quant batch models/ models-int4/ --report report.xml
 
@@ -31,6 +33,7 @@ std::optional<Command> command_named(std::string_view word) {
   if (word == "batch") return Command::Batch;
   if (word == "inspect") return Command::Inspect;
   if (word == "verify") return Command::Verify;
+  if (word == "evaluate") return Command::Evaluate;
   if (word == "dequantize") return Command::Dequantize;
   return std::nullopt;
 }
@@ -47,6 +50,11 @@ CLI::Validator parsed_by(Parse parse) {
             }
           },
           ""};
+}
+
+std::string why_no_bound(const std::string& text) {
+  double value = 0;
+  return std::istringstream(text) >> value && value >= 0 ? "" : "it must be a number, 0 or more";
 }
 
 class Parser {
@@ -68,6 +76,9 @@ class Parser {
         break;
       case Command::Verify:
         define_verify();
+        break;
+      case Command::Evaluate:
+        define_evaluate();
         break;
       case Command::Dequantize:
         define_dequantize();
@@ -157,18 +168,33 @@ class Parser {
     add_file_and_json();
     CLI::Option* model =
         add_path("--model", arguments_.model, "SOURCE", "Compare every weight with this model's");
-    const auto is_bound = [](const std::string& text) {
-      double value = 0;
-      return std::istringstream(text) >> value && value >= 0 ? ""
-                                                             : "it must be a number, 0 or more";
-    };
+
     app_.add_option("--max-error", arguments_.max_error,
                     "Fail if a tensor's relative L2 error is above X")
         ->type_name("X")
-        ->check(is_bound)
+        ->check(why_no_bound)
         ->needs(model);
     add_path("--html", arguments_.html, "FILE", "Write a page that charts each tensor's error")
         ->needs(model);
+    add_running();
+  }
+
+  void define_evaluate() {
+    describe("tb-quant evaluate",
+             "Runs a conversion and its source on one text, and compares their predictions.",
+             "Example:\n  tb-quant evaluate model.gguf --model ./checkpoint --max-kl 0.1");
+    add_file_and_json();
+    add_path("--model", arguments_.model, "SOURCE", "The checkpoint that it was made from")
+        ->required();
+    CLI::Option* tokens = add_path("--tokens", arguments_.tokens, "FILE",
+                                   "JSON lines with input_ids, not the source's own text");
+    app_.add_option("--seed", arguments_.seed, "For the text that the source writes")
+        ->type_name("N")
+        ->check(parsed_by(parse_seed))
+        ->excludes(tokens);
+    app_.add_option("--max-kl", arguments_.max_kl, "Fail if the KL divergence is above X")
+        ->type_name("X")
+        ->check(why_no_bound);
     add_running();
   }
 
@@ -197,16 +223,12 @@ class Parser {
                     "int4 (default) or int8; for GGUF q4_k_m (default), iq4_xs, q8_0, ...")
         ->type_name("TYPE")
         ->check(parsed_by([](const std::string& text) { parse_dtype(text, known_dtypes()); }));
-    std::map<std::string, const Format*> by_name;
-    for (const Format* format : formats()) by_name[format->name()] = format;
     app_.add_option_function<std::string>(
             "--format",
-            [this, by_name](const std::string& name) {
-              arguments_.options.format = by_name.at(name);
-            },
+            [this](const std::string& name) { arguments_.options.format = &format_named(name); },
             "gguf turns checkpoints into GGUF, as does an output named *.gguf")
         ->type_name("FORMAT")
-        ->transform(CLI::IsMember(by_name, CLI::ignore_case).description(""));
+        ->check(parsed_by(format_named));
     app_.add_option("--scheme", recipe_.scheme, "symmetric (default) or asymmetric")
         ->type_name("SCHEME")
         ->check(parsed_by(parse_scheme));
@@ -215,9 +237,22 @@ class Parser {
         ->type_name("N|row|tensor")
         ->check(parsed_by(parse_grouping));
     app_.add_option("--method", recipe_.method,
-                    "minmax (default for .tbm) or mse (default for the others)")
+                    "mse (default), minmax (default for .tbm), or calibrated: slow and best")
         ->type_name("METHOD")
         ->check(parsed_by(parse_method));
+    add_path("--calibration", recipe_.calibration, "FILE",
+             "JSON lines with input_ids, not the model's own text");
+    app_.add_option("--calibration-tokens", recipe_.calibration_tokens,
+                    "How much text to calibrate on (default 65536)")
+        ->type_name("N")
+        ->check(parsed_by(parse_calibration_tokens));
+    app_.add_option("--seed", recipe_.seed, "For the text that the model writes")
+        ->type_name("N")
+        ->check(parsed_by(parse_seed));
+    app_.add_option("--max-size", recipe_.max_size,
+                    "For GGUF: choose each tensor's type to fit, as in 4.5GiB")
+        ->type_name("SIZE")
+        ->check(parsed_by(parse_max_size));
     add_path("--imatrix", recipe_.imatrix, "FILE",
              "For GGUF: weigh errors by llama-imatrix's file");
     app_.add_flag("--pure", recipe_.pure, "For GGUF: one type throughout, not the preset's mix");

@@ -11,17 +11,20 @@ inline constexpr int kExitDone = 0;
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitUsage = 2;
 
-enum class Command { Convert, Batch, Inspect, Verify, Dequantize };
+enum class Command { Convert, Batch, Inspect, Verify, Evaluate, Dequantize };
 
 struct Arguments {
   Command command = Command::Convert;
   std::string model;  // Or a batch's source folder, or what verify compares with.
   std::string output;
-  std::string file;  // To inspect or verify.
+  std::string file;  // To inspect, verify or evaluate.
   ConversionOptions options;
   Share share;
   bool json = false;
   std::optional<double> max_error;
+  std::optional<double> max_kl;
+  std::string tokens;
+  uint64_t seed = 0;
   std::string html;
   std::string report;
   std::string progress = "auto";

@@ -1,7 +1,6 @@
 #include "options/config_file.hpp"
 
 #include <fmt/format.h>
-#include <iconv.h>
 #include <toml++/toml.h>
 
 #include <CLI/CLI.hpp>
@@ -14,21 +13,6 @@ namespace tbq {
 namespace {
 
 constexpr size_t kLargestConfig = kMiB;
-
-// Windows PowerShell and Notepad's "Unicode" write UTF-16 with a byte-order mark.
-std::string as_utf8(std::string text) {
-  if (!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF")) return text;
-  std::string converted(2 * text.size(), '\0');
-  char* from = text.data();
-  char* to = converted.data();
-  size_t from_left = text.size();
-  size_t to_left = converted.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  iconv(converter, &from, &from_left, &to, &to_left);
-  iconv_close(converter);
-  converted.resize(converted.size() - to_left);
-  return from_left == 0 ? converted : text;
-}
 
 class TomlReader final : public CLI::ConfigBase {
  public:

@@ -55,6 +55,10 @@ void require_safe_report_files(const Arguments& arguments) {
   if (!arguments.config.empty() && !is_stream(arguments.config)) {
     taken.insert(resolve(arguments.config));
   }
+  if (!arguments.tokens.empty()) taken.insert(resolve(arguments.tokens));
+  if (const auto& recipe = arguments.options.recipe; recipe && recipe->calibration.file) {
+    taken.insert(resolve(recipe->calibration.file->path));
+  }
   for (const std::string& path : {arguments.report, arguments.html, arguments.log_file}) {
     if (path.empty() || is_stream(path)) continue;
     require_safe(path, arguments);

@@ -91,6 +91,7 @@ std::string plan_text(const Conversion& conversion) {
     if (file.copy_of) text += "would copy " + printable(file.name) + '\n';
   }
   for (const std::string& name : plan.left_out) text += "would leave out " + printable(name) + '\n';
+  for (const std::string& remark : plan.remarks) text += remark + '\n';
   if (conversion.replaced().empty()) return text;
   return text + "would replace " + printable(conversion.replaced()) + '\n';
 }
@@ -109,6 +110,9 @@ std::string summary_text(std::span<const Outcome> outcomes, const Arguments& arg
                                     : fmt::format("; {:.2f} s\n", seconds);
   for (const Outcome& outcome : outcomes) {
     if (outcome.status == Status::Failed) text += "  failed: " + outcome.message() + '\n';
+  }
+  if (std::ranges::any_of(outcomes, &Outcome::could_be_calibrated)) {
+    text += "  --method calibrated takes far longer, and loses about half as much or less\n";
   }
   return text;
 }

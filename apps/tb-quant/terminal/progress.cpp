@@ -91,10 +91,16 @@ void Progress::started(const Request& request, uint64_t bytes) {
   if (is_first) show_now();
 }
 
+void Progress::entered(const Phase& phase) {
+  const std::lock_guard lock(mutex_);
+  state_.phase = phase;
+}
+
 void Progress::finished(const Outcome& outcome, uint64_t bytes_left) {
   const std::string& name = outcome.request.name;
   std::unique_lock lock(mutex_);
   running_.remove(name);
+  state_.phase = {};
   state_.done_bytes += bytes_left;
   const std::string heading =
       fmt::format("[{}/{}] {}", ++state_.done_models, state_.total_models, name);
@@ -159,11 +165,16 @@ void Progress::show_now() {
     const size_t columns = bar_columns();
     console_.show_status(progress_bar(now, columns, colour_is_welcome()), columns);
   } else if (events_ && (now.worked_bytes == 0 || events_->is_drained())) {
-    events_->send("progress", {{"done_bytes", now.done_bytes},
-                               {"total_bytes", now.total_bytes},
-                               {"done_models", now.done_models},
-                               {"total_models", now.total_models},
-                               {"seconds", now.seconds}});
+    OrderedJson fields = {{"done_bytes", now.done_bytes},
+                          {"total_bytes", now.total_bytes},
+                          {"done_models", now.done_models},
+                          {"total_models", now.total_models},
+                          {"seconds", now.seconds}};
+    if (const auto left = now.seconds_left()) fields["seconds_left"] = *left;
+    if (!now.phase.name.empty()) fields["phase"] = now.phase.name;
+    if (now.phase.layer > 0)
+      fields.update({{"layer", now.phase.layer}, {"layers", now.phase.layers}});
+    events_->send("progress", fields);
   }
 }
 

@@ -29,6 +29,7 @@ class Progress final : public Observer {
 
   void started(const Request& request, uint64_t bytes) override;
   void advanced(uint64_t bytes) override { worked_bytes_ += bytes; }
+  void entered(const Phase& phase) override;
   void finished(const Outcome& outcome, uint64_t bytes_left) override;
   void noted(Severity severity, std::string_view subject, std::string_view text) override;
 

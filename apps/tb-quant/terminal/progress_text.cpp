@@ -13,18 +13,21 @@ namespace {
 std::string time_left(const Snapshot& now) {
   if (now.worked_bytes == 0) return "starting";
   if (now.done_bytes >= now.total_bytes) return "finishing";
-  const auto seconds = static_cast<uint64_t>(now.seconds * ratio(now.total_bytes - now.done_bytes,
-                                                                 now.worked_bytes)) +
-                       1;
+  const auto seconds = static_cast<uint64_t>(*now.seconds_left()) + 1;
   if (seconds < 3600) return fmt::format("{}:{:02} left", seconds / 60, seconds % 60);
   return fmt::format("{}h{:02} left", seconds / 3600, seconds / 60 % 60);
 }
 
 std::string figures(const Snapshot& now) {
+  const int percent = static_cast<int>(100 * ratio(now.done_bytes, now.total_bytes));
+  if (const auto [name, layer, layers] = now.phase; !name.empty()) {
+    return fmt::format("{:3}% {}{}  {}", percent, name,
+                       layer > 0 ? fmt::format(", layer {}/{}", layer, layers) : "",
+                       time_left(now));
+  }
   const auto rate = static_cast<uint64_t>(ratio(now.worked_bytes, now.seconds));
-  return fmt::format(
-      "{:3}% {}/{}  {}/s  {}", static_cast<int>(100 * ratio(now.done_bytes, now.total_bytes)),
-      human_size(now.done_bytes), human_size(now.total_bytes), human_size(rate), time_left(now));
+  return fmt::format("{:3}% {}/{}  {}/s  {}", percent, human_size(now.done_bytes),
+                     human_size(now.total_bytes), human_size(rate), time_left(now));
 }
 
 // Whatever is not ASCII is given two columns, the most it can take.
@@ -46,6 +49,11 @@ std::string fit_name(std::string_view name, size_t columns) {
 }
 
 }  // namespace
+
+std::optional<double> Snapshot::seconds_left() const {
+  if (worked_bytes == 0) return std::nullopt;
+  return seconds * ratio(total_bytes - std::min(done_bytes, total_bytes), worked_bytes);
+}
 
 std::string progress_bar(const Snapshot& now, size_t columns, bool coloured) {
   constexpr size_t kRoomForFigures = 64;

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "calibrate/cost.hpp"
+
 namespace tbq {
 
 struct Snapshot {
@@ -14,6 +16,10 @@ struct Snapshot {
   size_t total_models = 0;
   double seconds = 0;
   std::string model;
+  Phase phase;
+
+  // Nothing until some work is done.
+  std::optional<double> seconds_left() const;
 };
 
 // Takes at most `columns` columns, and is padded to that.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codecs/fitted_rows.hpp"
 #include "kernels/narrow.hpp"
 #include "kernels/widen.hpp"
 
@@ -41,6 +42,9 @@ PerPart<uint64_t> BlockCodec::bytes(Dimensions /*tensor*/, uint64_t weights) con
 }
 
 Method BlockCodec::method_for(Method asked) const {
+  const auto* const table = type_.groups.levels.table;
+  const bool levels_rise = table == nullptr || std::ranges::is_sorted(*table);
+  if (asked == Method::Calibrated && levels_rise) return asked;
   if (!type_.has_closed_form) return Method::Mse;
   return type_.search.trials.empty() ? Method::MinMax : asked;
 }
@@ -124,14 +128,90 @@ bool BlockCodec::encode_tile(Weights weights, const float* importance, Method me
   if (!fit(weights, importance, method, scales)) return false;
   alignas(64) TileCodes codes;
   round(weights, grids_of(scales, weights.size()), codes.data());
-  pack_fields({codes.data(), weights.size()}, type_.codes, out.data());
+  store_tile({codes.data(), weights.size()}, scales, out);
+  return true;
+}
+
+void BlockCodec::store_tile(Bytes codes, const TileScales& scales, MutableBytes out) const {
+  pack_fields(codes, type_.codes, out.data());
   store_units(scales, out);
   const size_t in_block = type_.groups.groups_in_block;
   for (size_t at = 0, group = 0; in_block > 1 && at < out.size(); at += type_.codes.block_bytes) {
     store_multiples(&scales.multiple[group], &scales.offset_multiple[group], &out[at]);
     group += in_block;
   }
-  return true;
+}
+
+class BlockCodec::Fitted final : public FittedRows {
+ public:
+  Fitted(const BlockCodec& codec, const PlainChunk& rows)
+      : codec_(codec), layout_(codec.type_.groups) {
+    group_size = layout_.group;
+    levels = layout_.levels;
+    TileFloats room;
+    for_each_tile(rows.weights.size(), [&](size_t first, size_t count) {
+      TileScales& scales = tiles_.emplace_back();
+      codec.fit(rows.weights.subspan(first, count), importance_of(rows, {first, count}, room),
+                codec.method_for(Method::Mse), scales);
+      for (float& unit : scales.unit) unit = round_to(FloatType::F16, unit);
+      const Grids grids = codec.grids_of(scales, count);
+      for (size_t group = 0; group < count / group_size; ++group) {
+        groups.push_back({grids.scale[group], layout_.has_offset ? grids.offset[group] : 0});
+      }
+    });
+  }
+
+  Spacing stretched(size_t group, float factor) const override {
+    const Spacing exact = {groups[group].scale * factor, groups[group].offset * factor};
+    if (layout_.groups_in_block == 1) return {as_f16(exact.scale), as_f16(exact.offset)};
+    const Spacing units = units_of(group);
+    const Spacing multiples = multiples_of(exact, units);
+    return {multiples.scale * units.scale, multiples.offset * units.offset};
+  }
+
+  void store(Bytes codes, PerPart<MutableBytes> out) const override {
+    for_each_tile(codes.size(), [&](size_t first, size_t count) {
+      TileScales scales = tiles_[first / kTileWeights];
+      const bool has_multiples = layout_.groups_in_block > 1;
+      for (size_t at = 0; at < count / group_size; ++at) {
+        const size_t group = first / group_size + at;
+        const Spacing stored =
+            has_multiples ? multiples_of(groups[group], units_of(group)) : groups[group];
+        (has_multiples ? scales.multiple : scales.unit)[at] = stored.scale;
+        (has_multiples ? scales.offset_multiple : scales.offset_unit)[at] = stored.offset;
+      }
+      codec_.store_tile(codes.subspan(first, count), scales,
+                        out[kValues].subspan(codec_.tile_bytes(first), codec_.tile_bytes(count)));
+    });
+  }
+
+ private:
+  static float as_f16(float value) {
+    return round_to(FloatType::F16, std::clamp(value, -kLargestF16, kLargestF16));
+  }
+
+  Spacing units_of(size_t group) const {
+    const TileScales& tile = tiles_[group * group_size / kTileWeights];
+    const size_t block = group * group_size % kTileWeights / codec_.type_.codes.block_weights;
+    return {tile.unit[block], tile.offset_unit[block]};
+  }
+
+  Spacing multiples_of(Spacing spacing, Spacing units) const {
+    const GridSearch& search = codec_.type_.search;
+    const auto multiple = [&](float value, float unit, float least) {
+      return unit == 0 ? 0 : std::clamp(std::rint(value / unit), least, search.most_multiple);
+    };
+    return {multiple(spacing.scale, units.scale, search.least_multiple),
+            multiple(spacing.offset, units.offset, 0)};
+  }
+
+  const BlockCodec& codec_;
+  const GroupLayout& layout_;
+  std::vector<TileScales> tiles_;
+};
+
+std::unique_ptr<FittedRows> BlockCodec::fit_rows(const PlainChunk& rows) const {
+  return std::make_unique<Fitted>(*this, rows);
 }
 
 bool BlockCodec::encode(const PlainChunk& chunk, Method method, PerPart<MutableBytes> out,

@@ -28,6 +28,7 @@ class BlockCodec : public Codec {
   float largest_weight() const final { return kLargestF16; }
   bool encode(const PlainChunk& chunk, Method method, PerPart<MutableBytes> out,
               Scratch& scratch) const final;
+  std::unique_ptr<FittedRows> fit_rows(const PlainChunk& rows) const final;
   void decode(const StoredChunk& chunk, std::span<float> out, Scratch& scratch) const final;
   Deviation compare(const StoredChunk& chunk, Weights originals, Maker maker,
                     Scratch& scratch) const final;
@@ -48,6 +49,8 @@ class BlockCodec : public Codec {
                               float* /*offsets*/) const {}
 
  private:
+  class Fitted;
+
   struct Grids {
     PerGroup scale;
     PerGroup offset;
@@ -63,6 +66,7 @@ class BlockCodec : public Codec {
   void round(Weights weights, const Grids& grids, uint8_t* codes) const;
 
   bool encode_tile(Weights weights, const float* importance, Method method, MutableBytes out) const;
+  void store_tile(Bytes codes, const TileScales& scales, MutableBytes out) const;
   Grids grids_of(const TileScales& scales, size_t weights) const;
   Grids load(Bytes blocks, MutableBytes codes) const;
   void scale(Bytes codes, const Grids& grids, float* out) const;

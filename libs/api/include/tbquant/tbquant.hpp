@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
@@ -42,6 +43,14 @@ struct Options {
   // For GGUF.
   bool pure = false;
   std::filesystem::path imatrix;
+  std::string max_size;
+
+  // For the calibrated method.
+  std::filesystem::path calibration;
+  std::optional<std::uint64_t> calibration_tokens;
+  std::optional<std::uint64_t> seed;
+
+  std::string format;  // Of the output, if its name does not say.
 };
 
 struct Summary {

@@ -83,7 +83,9 @@ void set_per_layer(Design& design, std::string_view name, uint64_t Design::Layer
 Design::Design(const checkpoint::Folder& source)
     : family(family_of(source)),
       is_wrapped(source.model_type() != family.model_type),
-      config(Config::of(source, family)),
+      config(Config::of(source, family,
+                        {"GGUF cannot express", "llama.cpp",
+                         "quantize it to a checkpoint, or run it in transformers"})),
       vocabulary(config.count("vocab_size")),
       width(config.count("hidden_size")),
       heads(config.count("num_attention_heads")) {
@@ -105,12 +107,7 @@ Design::Design(const checkpoint::Folder& source)
 
   const bool is_gemma = family.gguf.architecture.starts_with("gemma");
   if (!is_gemma) require_no_window(*this);
-  const char* const activation = is_gemma ? "hidden_activation" : "hidden_act";
-  const Json& function = config[activation];
-  config.require(
-      function.is_null() || (is_gemma ? function == "gelu_pytorch_tanh" || function == "gelu_new"
-                                      : function == "silu" || function == "swish"),
-      activation, "has one activation for each architecture");
+  config.require_usual_activation(is_gemma);
   config.require(config["is_causal"] != false, "is_causal", "attends only backwards");
   const bool takes_biases = family.model_type == "llama" || is("granite") || is("granitemoe");
   has_attention_biases = takes_biases && config.flag("attention_bias");

@@ -1,10 +1,12 @@
 // The model that a config describes, as llama.cpp needs to be told of it.
 #pragma once
 
+#include "formats/checkpoint/config.hpp"
 #include "formats/gguf/metadata.hpp"
-#include "formats/gguf/translate/config.hpp"
 
 namespace tbq::gguf {
+
+using checkpoint::Config;
 
 struct Design {
   struct Layer {

@@ -9,14 +9,9 @@ namespace {
 
 // Whether each layer attends to all positions. Without a list, every `period`th does.
 std::vector<bool> full_layers(const Design& design, uint32_t period) {
-  const Json& types = design.config["layer_types"];
-  if (!types.is_null() && (!types.is_array() || types.size() != design.layers.size())) {
-    design.config.fail_value("layer_types", "a list with an entry for each layer");
-  }
   std::vector<bool> full(design.layers.size());
-  for (size_t layer = 0; layer < full.size(); ++layer) {
-    full[layer] = types.is_null() ? (layer + 1) % period == 0 : types[layer] == "full_attention";
-  }
+  for (size_t layer = 0; layer < full.size(); ++layer) full[layer] = (layer + 1) % period == 0;
+  full = design.config.full_layers().value_or(full);
   if (design.is("gemma4")) full.back() = true;  // As transformers makes it.
   design.config.require(std::ranges::count(full, true) > 0 && std::ranges::count(full, false) > 0,
                         "layer_types", "needs layers of both kinds");

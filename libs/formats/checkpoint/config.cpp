@@ -1,8 +1,10 @@
-#include "formats/gguf/translate/config.hpp"
+#include "formats/checkpoint/config.hpp"
 
 #include <fmt/format.h>
 
-namespace tbq::gguf {
+#include "base/text.hpp"
+
+namespace tbq::checkpoint {
 namespace {
 
 constexpr std::string_view kLlamaDefaults = R"({"vocab_size": 32000, "hidden_size": 4096,
@@ -14,7 +16,7 @@ bool is_positive(const Json& value) { return value.is_number() && value > 1e-37 
 
 }  // namespace
 
-Config Config::of(const checkpoint::Folder& source, const Architecture& family) {
+Config Config::of(const Folder& source, const Architecture& family, Refusal refusal) {
   const Json& root = source.config.root;
   Json values = Json::parse(kLlamaDefaults);
   values.update(Json::parse(family.gguf.defaults));
@@ -29,7 +31,7 @@ Config Config::of(const checkpoint::Folder& source, const Architecture& family) 
     values["tie_word_embeddings"] = root["tie_word_embeddings"];
   }
   if (values.contains("num_experts")) values["num_local_experts"] = values["num_experts"];
-  return {source.path / checkpoint::kConfigName, std::move(values)};
+  return {source.path / kConfigName, std::move(values), refusal};
 }
 
 uint32_t Config::count(std::string_view key, std::optional<uint32_t> fallback) const {
@@ -62,10 +64,30 @@ std::vector<float> Config::reals(std::string_view key, size_t size) const {
   return list.get<std::vector<float>>();
 }
 
+std::optional<std::vector<bool>> Config::full_layers() const {
+  const Json& types = (*this)["layer_types"];
+  if (types.is_null()) return std::nullopt;
+  if (!types.is_array() || types.size() != count("num_hidden_layers")) {
+    fail_value("layer_types", "a list with an entry for each layer");
+  }
+  std::vector<bool> full;
+  for (const Json& type : types) full.push_back(type == "full_attention");
+  return full;
+}
+
+void Config::require_usual_activation(bool is_gemma) const {
+  const char* const key = is_gemma ? "hidden_activation" : "hidden_act";
+  const Json& name = (*this)[key];
+  require(name.is_null() || (is_gemma ? name == "gelu_pytorch_tanh" || name == "gelu_new"
+                                      : name == "silu" || name == "swish"),
+          key, "has one activation for each architecture");
+}
+
 void Config::require(bool is_expressible, std::string_view key, std::string_view why,
                      std::string_view way_out) const {
   if (is_expressible) return;
-  fail(file_, fmt::format("GGUF cannot express {}: llama.cpp {}", shown(key), why), way_out);
+  fail(file_, fmt::format("{} {}: {} {}", refusal_.opening, shown(key), refusal_.runner, why),
+       way_out.empty() ? refusal_.way_out : way_out);
 }
 
 void Config::fail_value(std::string_view key, std::string_view wanted) const {
@@ -74,9 +96,7 @@ void Config::fail_value(std::string_view key, std::string_view wanted) const {
 }
 
 std::string Config::shown(std::string_view key) const {
-  std::string value = json_text((*this)[key]);
-  if (value.size() > kLongestValueShown) value.replace(kLongestValueShown, value.size(), "...");
-  return fmt::format("\"{}\": {}", key, value);
+  return fmt::format("\"{}\": {}", key, cut_short(json_text((*this)[key]), kLongestValueShown));
 }
 
-}  // namespace tbq::gguf
+}  // namespace tbq::checkpoint
