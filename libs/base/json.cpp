@@ -141,6 +141,13 @@ std::string json_text(const Json& value, int indent) {
   return unmark_odd_numbers(value.dump(indent));
 }
 
+std::string json_string(std::string_view text) {
+  const bool is_plain = std::ranges::all_of(text, [](char letter) {
+    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+  });
+  return is_plain ? fmt::format("\"{}\"", text) : Json(text).dump();
+}
+
 bool is_text(const Json& value) {
   return value.is_string() && !value.get_ref<const std::string&>().starts_with(kMark);
 }

@@ -35,6 +35,9 @@ JsonDocument parse_object(std::string text, const fs::path& file, std::string_vi
 
 std::string json_text(const Json& value, int indent = -1);
 
+// In quotes. Quick for text that needs no escape.
+std::string json_string(std::string_view text);
+
 // A string in the file, which a marked number is not.
 bool is_text(const Json& value);
 // Each of these tolerates a missing key, and a parent that is no object.

@@ -39,7 +39,8 @@ bool is_pruned(Weights weights, size_t columns) {
 // BF16's own rounding is as coarse as that of 8-bit codes.
 FloatType product_type(const Plan& plan) {
   const bool any_coarse = std::ranges::any_of(plan.tensors, [](const PlannedTensor& planned) {
-    return planned.tensor.method == Method::Calibrated && planned.tensor.encoding().bits < 8;
+    return planned.tensor.method == Method::Calibrated &&
+           (planned.tensor.encoding().bits < 8 || !planned.candidates.empty());
   });
   return any_coarse ? fastest_type() : FloatType::F32;
 }
@@ -89,7 +90,14 @@ void Calibration::narrow_down(Plan& plan) const {
 }
 
 Cost Calibration::cost(const Plan& plan) const {
-  return text_.cost().then(TwoStreams::cost(decoder_, plan, text_.size(), product_type(plan)));
+  Cost cost = text_.cost().then(TwoStreams::cost(decoder_, plan, text_.size(), product_type(plan)));
+  if (!plan.recipe->max_size.empty()) cost.work += work_of_input_squares(decoder_, text_.size());
+  return cost;
+}
+
+InputSquares Calibration::measure_inputs(Meter& meter) {
+  text_.fill(weights_, meter);
+  return measure_input_squares(decoder_, weights_, text_, meter);
 }
 
 void Calibration::run(const Plan& plan, Spool& spool, Meter& meter) {

@@ -1,7 +1,7 @@
 // The calibrated method. See docs/calibration.md.
 #pragma once
 
-#include "calibrate/text.hpp"
+#include "calibrate/input_squares.hpp"
 #include "output/spool.hpp"
 
 namespace tbq {
@@ -17,7 +17,8 @@ class Calibration {
   // Gives the tensors that no product uses the mse method instead. Throws if none is left.
   void narrow_down(Plan& plan) const;
   Cost cost(const Plan& plan) const;
-  // Runs parallel loops.
+  // These run parallel loops.
+  InputSquares measure_inputs(Meter& meter);
   void run(const Plan& plan, Spool& spool, Meter& meter);
 
  private:

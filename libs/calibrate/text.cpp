@@ -52,6 +52,7 @@ Cost ModelText::cost() const {
 }
 
 void ModelText::fill(const WeightReader& weights, Meter& meter) {
+  if (attention_) return;
   choice_.file ? take_from_file() : sample(weights, meter);
   attention_.emplace(decoder_, std::ranges::max(text_.lengths));
 }

@@ -15,7 +15,7 @@ class ModelText {
   size_t size() const { return size_; }
   // Of fill().
   Cost cost() const;
-  // Takes the file's tokens, or lets the model write some.
+  // Takes the file's tokens, or lets the model write some, unless that has been done.
   void fill(const WeightReader& weights, Meter& meter);
 
   const TokenText& tokens() const { return text_; }

@@ -8,13 +8,16 @@
 namespace tbq {
 namespace {
 
-float knob(const char* n, float d) { return getenv(n) ? static_cast<float>(atof(getenv(n))) : d; }
-const float kInputDamping = knob("DI", 0.03F);
-const float kOutputDamping = knob("DO", 0.03F);
 // A tied head is also the embedding, where every column's error counts alike.
-const float kTiedHeadDamping = knob("DH", 0.3F);
+constexpr float kTiedHeadDamping = 0.3F;
 // Products with H or its factor, counted in whole matrices, and what else takes as long.
 constexpr uint64_t kProductsInSolving = 6;
+
+// The fewer tokens there are for each column, the less the columns' correlations can be trusted.
+Damping damping_for(Block inputs) {
+  return {0.05F,
+          static_cast<float>(std::min(0.15 + 1.5 * ratio(inputs.columns, inputs.rows), 1.0))};
+}
 
 std::map<size_t, size_t> calibrated_tensors(const Plan& plan) {
   std::map<size_t, size_t> tensors;
@@ -88,7 +91,7 @@ void TwoStreams::run(Meter& meter) {
     const HalfLayer original = network_.half(number, &original_weights);
     HalfLayer quantized = network_.half(number, &quantized_weights);
     const std::span<Linear> linears = quantized.linears;
-    measure_inputs(original.gains, true, kInputDamping);
+    measure_inputs(original.gains, false);
     quantize(linears.first(linears.size() - 1), Aim::Inputs);
     measure_features(original, quantized);
     quantize(linears.last(1), Aim::Outputs);
@@ -98,18 +101,18 @@ void TwoStreams::run(Meter& meter) {
   }
   if (!planned_.contains(decoder_.head.tensor)) return;
   meter.begin({"calibrating the head"});
-  const bool is_tied = decoder_.head.tensor == decoder_.embedding;
-  measure_inputs(network_.final_gains(), !is_tied, is_tied ? kTiedHeadDamping : kInputDamping);
+  measure_inputs(network_.final_gains(), decoder_.head.tensor == decoder_.embedding);
   Linear head(weights_, decoder_.head);
   quantize({&head, 1}, Aim::Inputs);
   meter.add(work_of_head(decoder_, text_.size(), type_));
 }
 
-void TwoStreams::measure_inputs(Weights gains, bool has_aims, float damping) {
+void TwoStreams::measure_inputs(Weights gains, bool is_tied_head) {
   inputs_ = input_memory_.take(text_.size(), decoder_.width, type_);
   network_.normalize(quantized_, gains, inputs_);
-  if (has_aims) network_.normalize(original_, gains, aims_);
-  statistics_.measure(inputs_, has_aims ? std::optional(aims_) : std::nullopt, damping);
+  if (is_tied_head) return statistics_.measure(inputs_, std::nullopt, {kTiedHeadDamping, 0});
+  network_.normalize(original_, gains, aims_);
+  statistics_.measure(inputs_, aims_, damping_for(inputs_));
 }
 
 // Advances the original stream. The aim is the output that would make the residuals equal, unless
@@ -133,7 +136,7 @@ void TwoStreams::measure_features(const HalfLayer& original, const HalfLayer& qu
       }
       network_.join(original, outputs[row], original_[token]);
       const Weights normalized = joins_directly ? original_[token] : aim;
-      float weight = std::pow(dot(normalized, normalized), -knob("TW", 0.5F));
+      float weight = 1 / std::sqrt(dot(normalized, normalized));
       token_weights_[token] = weight = std::isnormal(weight) ? weight : 1;
       blend(aim, weight);
       put_row(aims_, token, aim);
@@ -143,7 +146,7 @@ void TwoStreams::measure_features(const HalfLayer& original, const HalfLayer& qu
       put_row(inputs_, token, input);
     });
   });
-  statistics_.measure(inputs_, aims_, kOutputDamping);
+  statistics_.measure(inputs_, aims_, damping_for(inputs_));
 }
 
 void TwoStreams::advance_quantized(const HalfLayer& quantized) {

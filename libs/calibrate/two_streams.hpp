@@ -21,7 +21,7 @@ class TwoStreams {
  private:
   enum class Aim { Inputs, Outputs };
 
-  void measure_inputs(Weights gains, bool has_aims, float damping);
+  void measure_inputs(Weights gains, bool is_tied_head);
   void measure_features(const HalfLayer& original, const HalfLayer& quantized);
   void advance_quantized(const HalfLayer& quantized);
   // The linears, if they are held, get the quantized weights.

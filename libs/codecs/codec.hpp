@@ -60,6 +60,7 @@ struct Scratch {
   Buffer<uint8_t> codes;
   Buffer<Grid> grids;
   Buffer<float> floats;
+  Buffer<float> weights;
 };
 
 // One chunk's weights.
@@ -84,7 +85,8 @@ struct Maker {
   std::optional<Method> method;
 };
 
-// Encodes one tensor whose scales depend on more than a chunk, after passes over all of it.
+// Encodes a tensor whose scales depend on more than a chunk, after passes over all of it, and over
+// any others that share a scale with it.
 class Survey {
  public:
   virtual ~Survey() = default;
@@ -94,6 +96,8 @@ class Survey {
   // the chunks' order, and all before the next pass. None is returned for a bad weight.
   virtual std::function<void()> measure(unsigned pass, const PlainChunk& chunk) = 0;
   virtual void encode(const PlainChunk& chunk, PerPart<MutableBytes> out, Scratch&) const = 0;
+  // The tensor's header, if that depends on the passes.
+  virtual std::string header() const { return ""; }
 };
 
 class FittedRows;

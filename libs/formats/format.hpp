@@ -57,6 +57,7 @@ class Format {
   // Writing.
 
   virtual bool can_be_made_from(const Format& source) const { return &source == this; }
+  virtual Settings defaults_for(const Recipe& /*recipe*/) const { return traits_.defaults; }
   // The tensors of this format's version of the model, in order, as they are if they are kept.
   virtual std::vector<PlannedTensor> tensors_for(const Model& source) const = 0;
   // Throws for a model or recipe that it cannot serve. The arguments must outlive the policy.

@@ -44,11 +44,20 @@ std::unique_ptr<Job> Conversion::run(const std::function<void()>& announce,
   open();
   options_.recipe ? assign() : assign_floats();
   lay_out();
+  std::optional<SizeFit> fit;
+  if (options_.recipe && options_.recipe->max_size) {
+    fit.emplace(*source_, plan_, *options_.recipe->max_size, [this] { lay_out(); });
+  }
   if (is_there_already()) return nullptr;
   claim_target();
-  announce();
-  if (options_.dry_run) return nullptr;
-  std::unique_ptr<Job> job = fill(report);
+  if (!options_.dry_run) announce();
+  Meter meter(cost_.work, report);
+  if (fit) fit_size(*fit, meter);
+  if (options_.dry_run) {
+    announce();
+    return nullptr;
+  }
+  std::unique_ptr<Job> job = fill(meter);
   job->finish = [this] { publish(); };
   return job;
 }
@@ -78,7 +87,8 @@ void Conversion::assign() {
     fail_damaged(source_->path, "the index is empty: it lists no tensors");
   }
   plan_.tensors = format_->tensors_for(*source_);
-  const RuleUse use = assign_codecs(plan_, *policy, *options_.recipe, format_->traits().defaults);
+  const RuleUse use =
+      assign_codecs(plan_, *policy, *options_.recipe, format_->defaults_for(*options_.recipe));
   if (history_ == nullptr) use.require_complete(source_->path);
   if (calibration_) plan_calibration();
 }
@@ -86,13 +96,13 @@ void Conversion::assign() {
 void Conversion::plan_calibration() {
   calibration_->narrow_down(plan_);
   plan_.source_hash = hex16(0);  // Until the output is known to be allowed.
-  const Cost cost = calibration_->cost(plan_);
-  calibration_threads_ = cost.threads_within(options_.limits, *source_);
+  cost_ = calibration_->cost(plan_);
+  const unsigned threads = cost_.threads_within(options_.limits, *source_);
   if (!options_.dry_run) return;
   plan_.remarks.push_back(fmt::format("would calibrate for about {} on {}, in at most {} of memory",
-                                      human_duration(cost.seconds_with(calibration_threads_)),
-                                      counted(calibration_threads_, "thread"),
-                                      human_size(cost.memory_with(calibration_threads_))));
+                                      human_duration(cost_.seconds_with(threads)),
+                                      counted(threads, "thread"),
+                                      human_size(cost_.memory_with(threads))));
 }
 
 void Conversion::assign_floats() {
@@ -128,7 +138,10 @@ void Conversion::lay_out() {
 // A batch's record goes by the files' times, which a fresh copy of the same source changes. An
 // output that cannot be replaced is worth a closer look.
 bool Conversion::is_there_already() const {
-  if (history_ == nullptr || options_.force || !calibration_) return false;
+  if (history_ == nullptr || options_.force || !plan_.recipe ||
+      plan_.recipe->why_it_is_precious().empty()) {
+    return false;
+  }
   try {
     const std::unique_ptr<Model> old = open_model(request_.output);
     return old->format == format_ && old->recipe &&
@@ -164,7 +177,14 @@ void Conversion::claim_target() {
   if (history_ == nullptr) require_fitting_name(request_.output, target_, *format_);
 }
 
-std::unique_ptr<Job> Conversion::fill(const Meter::Report& report) {
+void Conversion::fit_size(SizeFit& fit, Meter& meter) {
+  const Limits& limits = options_.limits;
+  with_threads(
+      calibration_ ? cost_.threads_within(limits, *source_) : resources_for(limits).threads,
+      [&] { fit.run(calibration_ ? calibration_->measure_inputs(meter) : InputSquares()); });
+}
+
+std::unique_ptr<Job> Conversion::fill(Meter& meter) {
   if (history_ != nullptr) {
     create_folders(target_.parent_path());
   } else {
@@ -173,14 +193,13 @@ std::unique_ptr<Job> Conversion::fill(const Meter::Report& report) {
   sources_.emplace(*source_);
   writer_.emplace(target_, plan_, *sources_, options_.sync);
   if (!options_.recipe) return dequantize_job(*sources_, plan_, *writer_);
-  if (calibration_) calibrate(report);
+  if (calibration_) calibrate(meter);
   return quantize_job(*sources_, plan_, *writer_, spool_ ? &*spool_ : nullptr);
 }
 
-void Conversion::calibrate(const Meter::Report& report) {
+void Conversion::calibrate(Meter& meter) {
   spool_.emplace(target_, plan_, source_->access());
-  Meter meter(calibration_->cost(plan_).work, report);
-  with_threads(calibration_threads_, [&] {
+  with_threads(cost_.threads_within(options_.limits, *source_), [&] {
     meter.begin({"reading the weights"});
     plan_.source_hash = hash_of_weights(*source_);
     calibration_->run(plan_, *spool_, meter);

@@ -5,6 +5,7 @@
 #include "engine/job.hpp"
 #include "engine/resources.hpp"
 #include "jobs/events.hpp"
+#include "jobs/size_fit.hpp"
 #include "output/ordered_writer.hpp"
 #include "output/overwrite.hpp"
 
@@ -43,7 +44,7 @@ class Conversion {
       : request_(request), options_(options), history_(history) {}
 
   // Returns the work that is left for the flow graph; null in a dry run, or if the output is there
-  // already. Otherwise `announce` is called once the plan is allowed, and before any long work.
+  // already. Otherwise `announce` is called: before any long work, or at the end of a dry run.
   std::unique_ptr<Job> run(const std::function<void()>& announce, const Meter::Report& report);
 
   const Model& source() const { return *source_; }
@@ -58,8 +59,9 @@ class Conversion {
   void lay_out();
   bool is_there_already() const;
   void claim_target();
-  std::unique_ptr<Job> fill(const Meter::Report& report);
-  void calibrate(const Meter::Report& report);
+  void fit_size(SizeFit& fit, Meter& meter);
+  std::unique_ptr<Job> fill(Meter& meter);
+  void calibrate(Meter& meter);
   void publish();
 
   const Request& request_;
@@ -73,7 +75,7 @@ class Conversion {
   std::optional<Sources> sources_;
   std::optional<OrderedWriter> writer_;
   std::optional<Calibration> calibration_;
-  unsigned calibration_threads_ = 1;
+  Cost cost_;  // Of the calibration.
   std::optional<Spool> spool_;
 };
 

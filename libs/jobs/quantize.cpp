@@ -29,11 +29,15 @@ class QuantizeJob final : public JobWith<Encoded> {
         writer_(writer),
         spool_(spool) {
     for (size_t begin = 0, end = 0; begin < tensors_.size(); begin = end) {
-      for (uint64_t weights = 0; end < tensors_.size() && weights < kWeightsPerWave; ++end) {
+      size_t ties_end = 0;
+      for (uint64_t weights = 0;
+           end < ties_end || (end < tensors_.size() && weights < kWeightsPerWave); ++end) {
         const Tensor& tensor = tensors_[end].tensor;
         weights += tensor.count;
+        const size_t owner = tensors_[end].tie.value_or(end);
+        ties_end = std::max(ties_end, owner + 1);
         if (auto survey = tensor.codec->survey(tensor.dimensions(), method_of(tensor))) {
-          surveys_[end] = std::move(survey);
+          surveys_.emplace(owner, std::move(survey));
         }
       }
       for (unsigned pass = 0; schedule_pass(pass, begin, end); ++pass) schedule.add_barrier();
@@ -56,7 +60,7 @@ class QuantizeJob final : public JobWith<Encoded> {
   uint32_t file_of(size_t index) const { return tensors_[index].tensor.parts[kValues].file; }
 
   Survey* survey_of(size_t index) const {
-    const auto found = surveys_.find(index);
+    const auto found = surveys_.find(tensors_[index].tie.value_or(index));
     return found == surveys_.end() ? nullptr : found->second.get();
   }
 
@@ -92,7 +96,10 @@ class QuantizeJob final : public JobWith<Encoded> {
     task.result.hashes.work_through(piece, [&](const Step& step) {
       const PlannedTensor& planned = tensors_[step.tensor];
       if (step.section == Section::Header) {
-        task.result.hashes.add(write_header(planned, piece));
+        const MutableBytes header = write_header(planned, piece);
+        if (const Survey* survey = survey_of(step.tensor))
+          std::ranges::copy(survey->header(), header.begin());
+        task.result.hashes.add(header);
       } else if (step.section == Section::Masks || is_copy(source_, planned.view, planned.tensor)) {
         copy(step, task);
       } else if (step.survey_pass) {
@@ -108,8 +115,10 @@ class QuantizeJob final : public JobWith<Encoded> {
   void take(const Piece& piece, const Encoded& result) override {
     writer_.write(piece);
     for (const auto& take_in : result.findings) take_in();
-    result.hashes.fold(piece, running_,
-                       [&](size_t tensor, uint64_t sum) { writer_.set_checksum(tensor, sum); });
+    result.hashes.fold(piece, running_, [&](size_t tensor, uint64_t sum) {
+      writer_.set_checksum(tensor, sum);
+      if (const auto done = surveys_.find(tensor); done != surveys_.end()) done->second.reset();
+    });
   }
 
   void copy(const Step& step, Task& task) const {

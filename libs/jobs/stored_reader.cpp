@@ -7,9 +7,7 @@ StoredChunk StoredReader::read(const Tensor& tensor, Section section, const Chun
   StoredChunk stored = {tensor.dimensions(), chunk.stretch};
   stored.parts[kValues] = reader_.bytes(chunk.parts[kValues], workspace_.stored_values);
   if (section == Section::Payload && tensor.parts[kScales].size > 0) {
-    // A chunk that starts inside a group also needs that group's scale, which an earlier one owns.
-    const uint64_t start = tensor.codec->context_start(stored.tensor, chunk.stretch.first);
-    const Chunk wider = Chunks(tensor, section).of({start, chunk.stretch.end() - start});
+    const Chunk wider = Chunks(tensor, section).with_context(chunk);
     MutableBytes room =
         workspace_.stored_scales.take(wider.parts[kScales].size + wider.parts[kZeroPoints].size);
     for (const Part part : {kScales, kZeroPoints}) {

@@ -26,10 +26,15 @@ std::optional<uint64_t> take_number(std::string_view& text) {
 
 }  // namespace
 
+std::string_view Architecture::inner_name(std::string_view name) const {
+  if (base.empty() || !skip(name, base)) name = without_base_model(name);
+  const bool may_be_wrapped = !gguf.wrapper_type.empty() || !text_type.empty();
+  return may_be_wrapped && skip(name, "language_model.") ? without_base_model(name) : name;
+}
+
 Place Architecture::locate(std::string_view tensor_name) const {
   Place place;
-  std::string_view name = without_base_model(tensor_name);
-  if (!gguf.wrapper_type.empty() && skip(name, "language_model.")) name = without_base_model(name);
+  std::string_view name = inner_name(tensor_name);
   if (std::string_view rest = name; skip(rest, stack) && skip(rest, layers) && skip(rest, ".")) {
     place.layer = take_number(rest);
     if (place.layer) name = rest;
@@ -58,10 +63,13 @@ Place Architecture::locate(std::string_view tensor_name) const {
   return place;
 }
 
-const Architecture* architecture_of(std::string_view model_type) {
-  const auto all = architectures();
-  const auto found = std::ranges::find(all, model_type, &Architecture::model_type);
-  return found == all.end() ? nullptr : &*found;
+const Architecture* architecture_of(std::string_view model_type, std::string_view text_type) {
+  for (const Architecture& family : architectures()) {
+    if (family.model_type != model_type || !family.loads_packed) continue;
+    if (text_type.empty() || family.text_type.empty() || family.text_type == text_type)
+      return &family;
+  }
+  return nullptr;
 }
 
 const Architecture* gguf_architecture_of(std::string_view model_type) {

@@ -24,6 +24,7 @@ enum class Role : uint8_t {
   Up,
   GateUp,
   Down,
+  OtherLinear,
   // The rest.
   Norm,
   Embedding,
@@ -36,6 +37,9 @@ enum class Role : uint8_t {
 
 enum class Need : uint8_t { Optional, Weight, WeightAndBias };
 
+// vLLM and SGLang ask for a BERT's q, k and v by this name.
+inline constexpr const char* kBertsFusedLayer = "attention.output.qkv_proj";
+
 // A module with a weight and perhaps a bias, or a lone parameter.
 struct Module {
   std::string_view name;
@@ -43,9 +47,12 @@ struct Module {
   std::string_view gguf = {};  // Without "blk.N.". A lone parameter's has its ending too.
   Need need = Need::Weight;
   // What servers call the layer into which they fuse it and its neighbours.
-  std::vector<std::string_view> fused_as = {};
+  std::vector<std::string> fused_as = {};
+  std::string_view loaded_as = {};  // If transformers renames it.
+  size_t set = 0;  // Unless this is 0, a layer may lack all the modules of the set.
 
   bool is_linear() const { return role < Role::Norm; }
+  bool is_expert() const { return name.find('#') != std::string_view::npos; }
 };
 
 struct Place {
@@ -77,14 +84,20 @@ struct Architecture {
   bool can_be_run = false;   // By libs/calibrate.
   bool generates_text = true;
   bool shares_key_heads = true;
-  std::string_view inner_size_key = "intermediate_size";
+  std::string_view inner_size_key = "intermediate_size";  // Empty where layers may differ.
+  std::string_view base = {};  // Its base model's prefix, if that is none of the usual ones.
+  std::string_view loaded_layers = {};  // If transformers renames them.
+  std::string_view text_type = {};      // Of a wrapper: a model that also takes images.
+
+  // Without what comes before the text model's own names.
+  std::string_view inner_name(std::string_view tensor_name) const;
 
   Place locate(std::string_view tensor_name) const;
 };
 
 std::span<const Architecture> architectures();
-// Null for a type that is not listed.
-const Architecture* architecture_of(std::string_view model_type);
+// Null for a type that does not load packed. A wrapper's text type may be left to its default.
+const Architecture* architecture_of(std::string_view model_type, std::string_view text_type = {});
 // Null for a type without a GGUF form. For a wrapper, it is that of the text model inside.
 const Architecture* gguf_architecture_of(std::string_view model_type);
 

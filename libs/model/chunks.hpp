@@ -37,6 +37,12 @@ class Chunks {
     return of({first * size_, std::min(end * size_, units_) - first * size_});
   }
 
+  // A chunk that starts inside a group also needs that group's scale, which an earlier one owns.
+  Chunk with_context(const Chunk& chunk) const {
+    const uint64_t start = tensor_.codec->context_start(tensor_.dimensions(), chunk.stretch.first);
+    return of({start, chunk.stretch.end() - start});
+  }
+
   Chunk of(Stretch stretch) const {
     if (bytes_ != nullptr) return {stretch, {bytes_->part(stretch.first, stretch.end())}};
     const auto from = tensor_.codec->bytes(tensor_.dimensions(), stretch.first);

@@ -1,7 +1,7 @@
 // The table of architectures: one entry for each model type, built from shared lists of modules.
 #include <algorithm>
 
-#include "model/architecture.hpp"
+#include "model/listed_family.hpp"
 
 namespace tbq {
 namespace {
@@ -37,8 +37,7 @@ Architecture gguf_only(Architecture family, const Modules& more_ends = {}) {
 }
 
 Architecture encoder(std::string_view type) {
-  const std::vector<std::string_view> fused = {"attention.self.qkv_proj",
-                                               "attention.output.qkv_proj"};
+  const std::vector<std::string> fused = {"attention.self.qkv_proj", kBertsFusedLayer};
   return {.model_type = type,
           .stack = "encoder.",
           .layers = "layer",
@@ -57,6 +56,39 @@ Architecture encoder(std::string_view type) {
           .ties_head = true,
           .generates_text = false,
           .shares_key_heads = false};
+}
+
+// The models that also take images, each with its text model's layout.
+void add_wrappers(std::vector<Architecture>& table) {
+  struct Wrapper {
+    const char* model_type;
+    const char* text_type;
+    const char* laid_out_as = text_type;
+  };
+  // A type's first entry is its default.
+  constexpr Wrapper kWrappers[] = {{"gemma3", "gemma3_text"},
+                                   {"gemma4", "gemma4_text"},
+                                   {"llava", "llama"},
+                                   {"llava", "mistral"},
+                                   {"llava", "qwen2"},
+                                   {"mistral3", "mistral"},
+                                   {"mistral3", "ministral3"},
+                                   {"qwen2_5_vl", "qwen2_5_vl_text", "qwen2"},
+                                   {"qwen2_vl", "qwen2_vl_text", "qwen2"},
+                                   {"qwen3_5", "qwen3_5_text"},
+                                   {"qwen3_5_moe", "qwen3_5_moe_text"},
+                                   {"qwen3_vl", "qwen3_vl_text", "qwen3"}};
+  for (const Wrapper& wrapper : kWrappers) {
+    Architecture family = *std::ranges::find_if(table, [&](const Architecture& text) {
+      return text.model_type == wrapper.laid_out_as && text.loads_packed;
+    });
+    family.model_type = wrapper.model_type;
+    family.text_type = wrapper.text_type;
+    family.gguf = {};
+    family.can_be_run = false;
+    family.ties_head = true;  // Each wrapper has a default of its own, so none is presumed.
+    table.push_back(std::move(family));
+  }
 }
 
 std::vector<Architecture> make_table() {
@@ -233,6 +265,10 @@ std::vector<Architecture> make_table() {
        {"gemma2", "gemma3_text", "granite", "llama", "mistral", "phi3", "qwen2", "qwen3"}) {
     std::ranges::find(table, type, &Architecture::model_type)->can_be_run = true;
   }
+  for (const ListedFamily& listed : listed_families()) {
+    std::ranges::move(listed.expanded(), std::back_inserter(table));
+  }
+  add_wrappers(table);
   return table;
 }
 

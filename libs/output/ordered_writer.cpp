@@ -41,7 +41,7 @@ void OrderedWriter::complete_next_file() {
   });
 }
 
-Bytes write_header(const PlannedTensor& planned, Piece& piece) {
+MutableBytes write_header(const PlannedTensor& planned, Piece& piece) {
   const Extent& header = planned.tensor.header;
   const MutableBytes padded =
       piece.output({header.file, header.offset - planned.padding, planned.padding + header.size});

@@ -29,6 +29,6 @@ class OrderedWriter {
 };
 
 // Gives the piece a tensor's header with the padding before it, and returns the header.
-Bytes write_header(const PlannedTensor& planned, Piece& piece);
+MutableBytes write_header(const PlannedTensor& planned, Piece& piece);
 
 }  // namespace tbq

@@ -20,6 +20,13 @@ struct PlannedTensor {
   std::string reason;
   Weights importance;  // The recipe's, if it has some for this tensor.
 
+  std::optional<size_t> tie;  // Tensors with the same one share a Survey. It is the last's index.
+
+  // Where a size decides: the codecs that it may take, from the smallest, and the model's loss for
+  // each unit of the tensor's relative squared error.
+  std::vector<CodecPtr> candidates;
+  double sensitivity = 0;
+
   // From the layout.
   std::string header;        // The start of tensor.header; zeros fill the rest.
   uint64_t padding = 0;      // Zeros just before the header.
@@ -54,6 +61,7 @@ struct Plan {
   std::vector<PlannedTensor> tensors;  // File by file.
   std::vector<PlannedFile> files;
   std::vector<std::string> left_out;  // What lies among the source's files and is not copied.
+  uint64_t alignment = 1;             // Of the tensors' sizes in their files.
   Notes notes;
   std::vector<std::string> remarks;  // For a dry run.
   bool is_rehearsal = false;         // Then only the sizes of the files' texts need be right.

@@ -49,7 +49,10 @@ RecipeText Recipe::text(const Settings& defaults) const {
     text.imatrix = printable(importance->path.filename().native());
     text.imatrix_hash = hex16(importance->hash);
   }
-  if (max_size) text.max_size = std::to_string(*max_size);
+  if (max_size) {
+    text.dtype.clear();
+    text.max_size = std::to_string(*max_size);
+  }
   if (!is_calibrated()) return text;
   uint64_t tokens = calibration.tokens;
   if (calibration.file) {

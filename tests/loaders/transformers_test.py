@@ -1,107 +1,126 @@
 """Loads converted checkpoints in real transformers. Run by scripts/test-transformers."""
 
-import os
+import json
 import re
-import subprocess
+from pathlib import Path
 
 import pytest
 import torch
 import transformers
+from common import assert_loads_as_decoded, build, tb_quant
 from safetensors.torch import load_file, save_file
+from tiny_models import auto_class, tiny_model
 
-BINARY = os.environ["TB_QUANT"]
-TOKENS = torch.arange(3, 27).reshape(2, 12)
-SIZES = {
-    "vocab_size": 96,
-    "hidden_size": 128,
-    "intermediate_size": 192,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "num_key_value_heads": 2,
-    "head_dim": 32,
-    "pad_token_id": 0,
-    "bos_token_id": 1,
-    "eos_token_id": 2,
-    "initializer_range": 0.1,
-}
-OTHER_SIZES = {
-    "opt": {"ffn_dim": 192, "word_embed_proj_dim": 64, "init_std": 0.1},
-    "t5": {"d_ff": 192, "d_kv": 32, "num_decoder_layers": 2, "decoder_start_token_id": 0},
-}
-SUPPORTED = [
-    "llama",
-    "mistral",
-    "qwen2",
-    "qwen3",
-    "gemma2",
-    "phi3",
-    "opt",
-    "bert",
-    "roberta",
-    "xlm-roberta",
-    "cohere",
-    "gemma",
-    "gemma3_text",
-    "granite",
-    "olmo2",
-    "smollm3",
-    "stablelm",
-]
-CLASSES = dict.fromkeys(["bert", "roberta", "xlm-roberta"], "AutoModelForMaskedLM") | {
-    "t5": "AutoModelForSeq2SeqLM"
+MANUAL = (Path(__file__).parents[2] / "docs/checkpoints.md").read_text()
+SUPPORTED = re.findall(r"`([\w-]+)`", re.search(r"(?s)\n\| Generators.*?\n\n", MANUAL)[0])
+GEMMA4_EXPERTS = {
+    "enable_moe_block": True,
+    "num_experts": 4,
+    "top_k_experts": 2,
+    "moe_intermediate_size": 32,
+    "attention_k_eq_v": True,
+    "num_global_key_value_heads": 1,
 }
 
 
-def auto_class(model_type):
-    return getattr(transformers, CLASSES.get(model_type, "AutoModelForCausalLM"))
-
-
-def build(model_type, folder, dtype=torch.float32, auto=None, shard_size="1GB", **settings):
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(
-        model_type, **SIZES | OTHER_SIZES.get(model_type, {}) | settings
-    )
-    model = (auto or auto_class(model_type)).from_config(config).to(dtype)
-    model.save_pretrained(folder, max_shard_size=shard_size)
-
-
-def tb_quant(*words):
-    return subprocess.run([BINARY, *map(str, words)], capture_output=True, text=True, check=False)
-
-
-def outputs_of(auto, folder):
-    model, report = auto.from_pretrained(folder, dtype="auto", output_loading_info=True)
-    assert not report["missing_keys"] and not report["mismatched_keys"]
-    with torch.no_grad():
-        return model.eval()(TOKENS)[0]
-
-
-def assert_loads_as_decoded(auto, folder, *flags):
-    for words in (
-        ["--model", folder / "in", "--output", folder / "out", *flags],
-        ["dequantize", "--model", folder / "out", "--output", folder / "decoded"],
-    ):
-        done = tb_quant(*words)
-        assert done.returncode == 0, done.stderr
-    loaded = outputs_of(auto, folder / "out")
-    torch.testing.assert_close(loaded, outputs_of(auto, folder / "decoded"), rtol=1e-5, atol=1e-5)
-    original = outputs_of(auto, folder / "in").float()
-    # Wrong weights give an error of 1 or more.
-    bound = 0.05 if "int8" in flags else 0.55
-    assert 0 < (loaded.float() - original).norm() < bound * original.norm()
-
-
-def test_every_supported_type_is_tested(tmp_path):
-    build("gpt2", tmp_path / "in")
-    message = tb_quant("--model", tmp_path / "in", "--output", tmp_path / "out").stderr
-    assert re.findall("supported types are (.*)", message) == [", ".join(sorted(SUPPORTED))]
+def test_the_manual_lists_exactly_the_supported_types(tmp_path):
+    for model_type in transformers.CONFIG_MAPPING:
+        folder = tmp_path / "in" / model_type
+        folder.mkdir(parents=True)
+        (folder / "config.json").write_text(json.dumps({"model_type": model_type}))
+        save_file({"weight": torch.zeros(1)}, folder / "model.safetensors")
+    report = tmp_path / "report.json"
+    tb_quant("batch", tmp_path / "in", tmp_path / "out", "--dry-run", "--report", report)
+    outcomes = json.loads(report.read_text())["models"]
+    known = [each["model"] for each in outcomes if "is not supported" not in each["message"]]
+    assert known == sorted(SUPPORTED)
+    assert len(known) >= 60
 
 
 @pytest.mark.parametrize("model_type", SUPPORTED)
-@pytest.mark.parametrize("flags", ["", "--dtype int8 --scheme asymmetric --group-size row"])
+@pytest.mark.parametrize("flags", ["", "--dtype int8 --group-size row --rule .=int8"])
 def test_supported_types(model_type, flags, tmp_path):
-    build(model_type, tmp_path / "in")
+    build(model_type, tmp_path / "in", **{"tie_word_embeddings": False} if flags else {})
     assert_loads_as_decoded(auto_class(model_type), tmp_path, *flags.split())
+
+
+@pytest.mark.parametrize(
+    ("model_type", "settings"),
+    [
+        ("llava", {"text_type": "mistral"}),
+        ("llava", {"text_type": "qwen2"}),
+        ("mistral3", {"text_type": "ministral3"}),
+        ("gemma4", GEMMA4_EXPERTS),
+        ("deepseek_v3", {"q_lora_rank": None}),
+        ("qwen3_moe", {"mlp_only_layers": [0]}),
+    ],
+)
+def test_variants(model_type, settings, tmp_path):
+    build(model_type, tmp_path / "in", **settings)
+    assert_loads_as_decoded(auto_class(model_type), tmp_path)
+
+
+@pytest.mark.parametrize("model_type", ["qwen3_5_moe", "qwen3_moe", "llava", "qwen2_5_vl"])
+def test_weights_saved_as_transformers_holds_them(model_type, tmp_path):
+    tiny_model(model_type).save_pretrained(tmp_path / "in", save_original_format=False)
+    assert_loads_as_decoded(auto_class(model_type), tmp_path)
+
+
+@pytest.mark.parametrize("model_type", ["llava", "qwen3_5_moe", "mixtral"])
+def test_routers_and_towers_stay_and_a_rule_reaches_an_untied_head(model_type, tmp_path):
+    build(model_type, tmp_path / "in", tie_word_embeddings=False)
+    for rule, has_head in (("proj|w[123]=int4", False), (".=int4", True)):
+        tb_quant(tmp_path / "in", tmp_path / "out", "--rule", rule, check=True)
+        packed = [name for name in load_file(tmp_path / "out/model.safetensors") if "packed" in name]
+        assert not [name for name in packed if re.search(r"vis|projector|gate\.", name)]
+        assert any("lm_head" in name for name in packed) == has_head
+
+
+def test_shared_experts_may_have_a_scheme_of_their_own(tmp_path):
+    build("deepseek_v3", tmp_path / "in")
+    assert_loads_as_decoded(auto_class("llama"), tmp_path, "--rule", r"\.experts=int8")
+
+
+@pytest.mark.parametrize(
+    ("flags", "way_out"),
+    [
+        ("--scheme asymmetric", "symmetric"),
+        ("--dtype nvfp4", "mxfp4"),
+        ("--dtype fp8-block", "use fp8"),
+        (r"--rule experts\.1\.=keep", "int8"),
+        (r"--rule experts=keep", "int8"),
+        (r"--rule 0.mlp.experts=int8", "same settings"),
+    ],
+)
+def test_recipes_that_experts_cannot_take(flags, way_out, tmp_path):
+    build("qwen3_moe", tmp_path / "in")
+    done = tb_quant(tmp_path / "in", tmp_path / "out", *flags.split())
+    assert done.returncode == 1 and way_out in done.stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("model_type", "dropped"),
+    [
+        ("mixtral", r"1\.block_sparse_moe\.experts\.3\.w2"),
+        ("qwen3_5", r"linear_attn\.out_proj"),
+        ("gemma3", "vision_tower"),
+        ("vit", r"1\.attention\.attention\.key\.bias"),
+    ],
+)
+def test_incomplete_sources(model_type, dropped, tmp_path):
+    build(model_type, tmp_path / "in")
+    path = tmp_path / "in/model.safetensors"
+    kept = {name: each.clone() for name, each in load_file(path).items() if not re.search(dropped, name)}
+    save_file(kept, path, {"format": "pt"})
+    assert "is missing" in tb_quant(tmp_path / "in", tmp_path / "out").stderr
+
+
+def test_groups_that_two_gpus_cannot_share_are_noted(tmp_path):
+    build("llama", tmp_path / "in", intermediate_size=384)
+    for flags, is_noted in (([], True), (["--group-size", 64], False)):
+        said = tb_quant(tmp_path / "in", tmp_path / "out", *flags, check=True).stderr
+        assert ("two GPUs; integers with --group-size 64 can" in said) == is_noted
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
@@ -147,7 +166,7 @@ def test_names_without_the_base_models_prefix(tmp_path):
     [
         ("gpt2", "Conv1D"),
         ("t5", ".weight"),
-        ("mixtral", "mixture of experts"),
+        ("granitemoe", "its experts"),
         ("falcon_mamba", "untested"),
     ],
 )

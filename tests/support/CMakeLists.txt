@@ -6,3 +6,7 @@ target_link_libraries(tbq_fixtures PUBLIC nlohmann_json::nlohmann_json PkgConfig
 
 add_executable(tbq-sample sample.cpp)
 target_link_libraries(tbq-sample PRIVATE tbq_fixtures)
+
+add_executable(tbq-logits logits.cpp)
+target_link_libraries(tbq-logits PRIVATE tbq_calibrate)
+tbq_loads_algebra(tbq-logits)

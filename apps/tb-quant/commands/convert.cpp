@@ -11,10 +11,11 @@ namespace tbq {
 namespace {
 
 RunResult run(std::span<const Request> requests, const ConversionOptions& options, Console& console,
-              Progress& progress) {
+              Progress& progress, bool as_rules = false) {
   progress.expect(requests);
   return run_conversions(
       requests, options, progress, [&](const Request& request, const Conversion& conversion) {
+        if (as_rules) return console.print_result(rules_text(conversion.plan()));
         if (!options.history_of) return console.print_result(plan_text(conversion));
         const uint64_t size = conversion.plan().totals(conversion.source()).output_bytes;
         console.print_result(printable(request.model.native() + " -> " + request.output.native()) +
@@ -39,9 +40,10 @@ RunResult run_batch(const Arguments& arguments, Console& console, Progress& prog
 int run_convert(const Arguments& arguments, Console& console) {
   Progress progress(arguments, console);
   const Request request = {arguments.model, arguments.model, arguments.output};
-  const RunResult result = arguments.command == Command::Batch
-                               ? run_batch(arguments, console, progress)
-                               : run({&request, 1}, arguments.options, console, progress);
+  const RunResult result =
+      arguments.command == Command::Batch
+          ? run_batch(arguments, console, progress)
+          : run({&request, 1}, arguments.options, console, progress, arguments.print_rules);
   const Cancellation reports_are_still_wanted(nullptr);
   progress.stop();
   progress.log_times(result.times);
@@ -49,7 +51,7 @@ int run_convert(const Arguments& arguments, Console& console) {
 
   const std::string summary = summary_text(result.outcomes, arguments, progress.seconds());
   if (!summary.empty()) console.log_to_file(Level::info, summary.substr(0, summary.find('\n')));
-  console.print_result(summary);
+  if (!arguments.print_rules) console.print_result(summary);
   if (!arguments.report.empty()) {
     write_report_file(arguments.report, report_text(result.outcomes, arguments, progress.seconds()),
                       arguments.options.sync);

@@ -137,6 +137,11 @@ class Parser {
     add_model_and_output();
     add_recipe();
     add_writing();
+    app_.add_flag("--print-rules", arguments_.print_rules,
+                  "With --dry-run: print the chosen types as a config file")
+        ->group("Writing")
+        ->needs("--dry-run")
+        ->needs("--max-size");
   }
 
   void define_batch() {

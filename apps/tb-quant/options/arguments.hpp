@@ -21,6 +21,7 @@ struct Arguments {
   ConversionOptions options;
   Share share;
   bool json = false;
+  bool print_rules = false;
   std::optional<double> max_error;
   std::optional<double> max_kl;
   std::string tokens;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/json.hpp"
 #include "reports/describe.hpp"
 #include "reports/markup.hpp"
 #include "terminal/table.hpp"
@@ -94,6 +95,22 @@ std::string plan_text(const Conversion& conversion) {
   for (const std::string& remark : plan.remarks) text += remark + '\n';
   if (conversion.replaced().empty()) return text;
   return text + "would replace " + printable(conversion.replaced()) + '\n';
+}
+
+std::string rules_text(const Plan& plan) {
+  std::string text = "rule = [\n";
+  for (const std::string& rule : plan.recipe->rules) text += "  " + Json(rule).dump() + ",\n";
+  for (const PlannedTensor& planned : plan.tensors) {
+    if (planned.candidates.empty()) continue;
+    text += "  '^";
+    // In RE2, \C is any byte. So no name can end the string or act on a terminal.
+    for (const char letter : planned.tensor.name) {
+      const bool is_plain = std::isalnum(static_cast<uint8_t>(letter)) != 0 || letter == '_';
+      text += is_plain ? std::string(1, letter) : letter == '.' ? "\\." : "\\C";
+    }
+    text += "$=" + planned.tensor.codec->name() + "',\n";
+  }
+  return text + "]\n";
 }
 
 std::string summary_text(std::span<const Outcome> outcomes, const Arguments& arguments,

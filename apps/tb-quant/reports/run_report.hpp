@@ -6,6 +6,8 @@
 namespace tbq {
 
 std::string plan_text(const Conversion& conversion);
+// A config file that gives each tensor the type that it has in the plan.
+std::string rules_text(const Plan& plan);
 std::string summary_text(std::span<const Outcome> outcomes, const Arguments& arguments,
                          double seconds);
 // JUnit XML or JSON, by the name of arguments.report.

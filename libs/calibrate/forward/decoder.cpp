@@ -16,7 +16,7 @@ using checkpoint::Folder;
 const Architecture* runnable_family(const Model& source) {
   const auto* const folder = dynamic_cast<const Folder*>(&source);
   if (folder == nullptr) return nullptr;
-  const Architecture* family = architecture_of(text_or_empty(folder->config.root, "model_type"));
+  const Architecture* family = folder->known_architecture();
   return family != nullptr && family->can_be_run ? family : nullptr;
 }
 

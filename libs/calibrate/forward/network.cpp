@@ -131,9 +131,11 @@ void Network::join(const HalfLayer& half, std::span<float> output,
   blend(residual, 1, output, decoder_.residual_scale);
 }
 
-void Network::run(const HalfLayer& half, Attention& attention, Block residual) {
-  const Block outputs = project_back(half, features(half, attention, residual));
+Block Network::run(const HalfLayer& half, Attention& attention, Block residual) {
+  const Block mixed = features(half, attention, residual);
+  const Block outputs = project_back(half, mixed);
   for_each_token(residual.rows, [&](size_t token) { join(half, outputs[token], residual[token]); });
+  return mixed;
 }
 
 void Network::predict(Block residual, Block logits) {

@@ -36,7 +36,8 @@ class Network {
   HalfLayer half(size_t number, HeldWeights* memory) const;
 
   void embed(std::span<const uint32_t> ids, Block residual) const;
-  void run(const HalfLayer& half, Attention& attention, Block residual);
+  // Returns the features, which are what the output's projection took.
+  Block run(const HalfLayer& half, Attention& attention, Block residual);
   void predict(Block residual, Block logits);
 
   // The steps of run(). A block that is returned lasts until that step is next taken.

@@ -48,8 +48,10 @@ void WeightReader::read_stored(const Tensor& tensor, Stretch stretch, std::span<
     const uint64_t count = std::min(size - at % size, stretch.end() - at);
     const Chunk chunk = tensor.codec->is_float() ? chunks.of({at, count}) : chunks.at(at / size);
     StoredChunk stored = {tensor.dimensions(), chunk.stretch};
+    const Chunk wider = chunks.with_context(chunk);
     for (size_t part = 0; part < kParts; ++part) {
-      stored.parts[part] = read_extent(files_, chunk.parts[part], buffers[part]);
+      stored.parts[part] =
+          read_extent(files_, (part == kValues ? chunk : wider).parts[part], buffers[part]);
     }
     const std::span<float> weights = decoded.take(chunk.stretch.count);
     tensor.codec->decode(stored, weights, scratch);

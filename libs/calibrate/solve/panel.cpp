@@ -11,7 +11,9 @@ namespace {
 constexpr size_t kStep = Statistics::kStep;
 constexpr size_t kLanesInVector = 16;
 constexpr size_t kColumnsInPolish = 64;
-const int kPolishes = getenv("PO") ? atoi(getenv("PO")) : 2;
+constexpr int kPolishes = 2;
+// The whole correction would fit the calibration text better, and other texts worse.
+constexpr float kShareOfCorrection = 0.7F;
 constexpr float kMostStretch = 1.5F;
 
 // Calls visit(row, column) in an order that suits both layouts.
@@ -86,14 +88,15 @@ void Panel::correct(Block products, float limit) {
   const Block sides = turned(ordered_);
   const std::vector<uint32_t>& order = statistics_.order;
   for_each_weight(rows_, columns_, [&](size_t row, size_t place) {
-    sides[place][row] =
-        products[row][order[place]] + statistics_.damping * weights[row][order[place]];
+    sides[place][row] = products[row][order[place]] +
+                        statistics_.damping[order[place]] * weights[row][order[place]];
   });
   solve_for(sides);
   const Block solved = Block::of(errors_.data(), rows_, columns_);
   for_each_weight(rows_, columns_,
                   [&](size_t row, size_t place) { solved[row][order[place]] = sides[place][row]; });
   for (size_t row = 0; row < rows_; ++row) {
+    blend(solved[row], kShareOfCorrection, weights[row], 1 - kShareOfCorrection);
     if (range_of(solved[row]).within(limit)) std::ranges::copy(solved[row], weights[row].begin());
   }
 }

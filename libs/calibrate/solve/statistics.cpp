@@ -35,7 +35,7 @@ uint64_t Statistics::bytes(size_t columns, size_t aims) {
   return Matrix::bytes(2 * columns + aims, columns) + Matrix::bytes(columns, kStep);
 }
 
-void Statistics::measure(Block inputs, std::optional<Block> aims, float first_damping) {
+void Statistics::measure(Block inputs, std::optional<Block> aims, Damping first_damping) {
   const size_t size = inputs.columns;
   hessian = hessian_memory_.take(size, size);
   factor = factor_memory_.take(size, size);
@@ -43,10 +43,11 @@ void Statistics::measure(Block inputs, std::optional<Block> aims, float first_da
   aims_ = aims;
   cross = aims ? std::optional(cross_memory_.take(aims->columns, size)) : std::nullopt;
   multiply_out(inputs);
-  damping = 0;
+  damping.assign(size, 0);
   if (!scale_to_unit_diagonal()) forget();
   // Rounding can leave a nearly singular H indefinite. Past its size, no damping can fail.
-  for (damp(first_damping); !try_to_factor();) damp(9 * damping);
+  damp(first_damping);
+  for (float more = first_damping.even; !try_to_factor();) damp({more *= 10, 0});
 }
 
 void Statistics::multiply_out(Block inputs) {
@@ -109,10 +110,13 @@ void Statistics::forget() {
   });
 }
 
-void Statistics::damp(float more) {
-  damping += more;
+void Statistics::damp(Damping more) {
   importance.resize(hessian.rows);
-  for (size_t row = 0; row < hessian.rows; ++row) importance[row] = hessian[row][row] += more;
+  for (size_t row = 0; row < hessian.rows; ++row) {
+    const float added = more.even + more.own * hessian[row][row];
+    damping[row] += added;
+    importance[row] = hessian[row][row] += added;
+  }
   order.resize(hessian.rows);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](uint32_t column) { return importance[column]; });

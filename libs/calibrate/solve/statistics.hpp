@@ -9,6 +9,12 @@
 
 namespace tbq {
 
+// What is added to H's diagonal: a share of its mean, and of each entry itself.
+struct Damping {
+  float even;
+  float own;
+};
+
 class Statistics {
  public:
   // The factor is made and used in squares of this size.
@@ -16,12 +22,12 @@ class Statistics {
 
   static uint64_t bytes(size_t columns, size_t aims);
 
-  // A row of each is a token. `damping` is added to H's diagonal, whose mean is 1 before.
+  // A row of each is a token. H is scaled to a mean diagonal of 1, and then damped.
   // Inputs that say nothing, being all zero or not finite, give the identity. Runs parallel loops.
-  void measure(Block inputs, std::optional<Block> aims, float damping);
+  void measure(Block inputs, std::optional<Block> aims, Damping first_damping);
 
   Block hessian;
-  float damping = 0;
+  std::vector<float> damping;     // What has been added to H's diagonal.
   std::vector<float> importance;  // H's diagonal.
   std::optional<Block> cross;     // aims' inputs, on the scale of H.
 
@@ -36,7 +42,7 @@ class Statistics {
   void multiply_out(Block inputs);
   bool scale_to_unit_diagonal();
   void forget();
-  void damp(float more);
+  void damp(Damping more);
   bool try_to_factor();
 
   std::optional<Block> aims_;

@@ -22,6 +22,7 @@ inline constexpr std::array kQuantizationKeys = {kQuantizationKey, "compression_
                                                  "quantization"};
 inline constexpr const char* kWeightsFileKey = "transformers_weights";
 inline constexpr const char* kPackQuantized = "pack-quantized";
+inline constexpr const char* kQuantMethod = "compressed-tensors";
 
 // In a shard's metadata, before a tensor's name.
 inline constexpr const char* kChecksumPrefix = "tb_quant.xxh3:";
@@ -43,9 +44,17 @@ struct Folder final : Model {
   // The first of the config's "architectures", or "".
   std::string model_class() const;
   std::string model_type() const;
-  // Throws for a type that is not known to load once it is packed.
+  // A setting of the text model, which a wrapper keeps apart. Null if it is absent.
+  const Json& setting(std::string_view key) const;
+  bool ties_head() const;
+  // Null for a type that is not known to load once it is packed, for which the second throws.
+  const Architecture* known_architecture() const;
   const Architecture& packed_architecture() const;
 };
+
+inline bool names_a_generator(std::string_view model_class) {
+  return model_class.ends_with("ForCausalLM") || model_class.ends_with("ForConditionalGeneration");
+}
 
 // `path` is the folder or one of its safetensors files.
 std::unique_ptr<Model> read(const fs::path& path, ExtraFiles extra);

@@ -9,7 +9,10 @@ using checkpoint::Folder;
 class CheckpointFormat final : public Format {
  public:
   CheckpointFormat()
-      : Format({"checkpoint", "", {"int4", "int8"}, {"int4", false, Grouping(), Method::Mse}}) {}
+      : Format({"checkpoint",
+                "",
+                {"int4", "int8", "fp8", "fp8-block", "mxfp4", "nvfp4"},
+                {"int4", false, Grouping(), Method::Mse}}) {}
 
   // A header length below 2^32, then JSON.
   bool recognises(std::string_view head) const override {
@@ -38,6 +41,13 @@ class CheckpointFormat final : public Format {
 
   std::vector<PlannedTensor> tensors_for(const Model& source) const override {
     return mirror_tensors(source);
+  }
+
+  // FP8's error is a fixed share of each weight, which no scale changes by much.
+  Settings defaults_for(const Recipe& recipe) const override {
+    Settings defaults = traits().defaults;
+    if (recipe.settings.dtype.value_or("").starts_with("fp8")) defaults.method = Method::MinMax;
+    return defaults;
   }
 
   std::unique_ptr<Policy> policy(const Model& source, const Recipe& /*recipe*/) const override {

@@ -1,4 +1,4 @@
-// The "pack-quantized" layout of compressed-tensors, which stores one weight as several arrays.
+// The layouts of compressed-tensors, which store one weight as several arrays.
 #pragma once
 
 #include "formats/checkpoint/checkpoint.hpp"

@@ -1,10 +1,11 @@
 #include <fmt/format.h>
 
 #include <numeric>
-#include <set>
 
 #include "base/text.hpp"
 #include "codecs/integers.hpp"
+#include "codecs/minifloats/minifloats.hpp"
+#include "formats/checkpoint/loaders.hpp"
 #include "formats/checkpoint/packed_layer.hpp"
 #include "formats/checkpoint/quantization_config.hpp"
 
@@ -13,8 +14,8 @@ namespace {
 
 // In a narrower row, 4- and 8-bit codes would take the same space and could not be told apart.
 constexpr uint64_t kNarrowestPackedRow = 5;
-// The sizes that the servers' GPU kernels take, besides a whole row.
-constexpr std::array<uint64_t, 3> kUsualGroups = {kDefaultGroupSize, 64, 32};
+
+bool is_integer(const Settings& settings) { return settings.dtype->starts_with("int"); }
 
 class CheckpointPolicy final : public Policy {
  public:
@@ -26,12 +27,18 @@ class CheckpointPolicy final : public Policy {
   std::string_view why_it_must_stay(const Tensor& tensor) const override {
     if (tensor.shape.size() != 2) return "not a matrix";
     const Place place = family_.locate(tensor.name);
-    if (place.module == nullptr || !place.module->is_linear() || place.leaf != "weight") {
+    if (is_head(place)) {
+      if (model_.ties_head()) return "tied to the embedding";
+    } else if (place.module == nullptr || !place.module->is_linear() || place.leaf != "weight") {
       return "not one of the repeated linear layers";
     }
     if (tensor.count == 0 || tensor.columns < kNarrowestPackedRow) return "too small to pack";
     if (!tensor.codec->is_float()) return "not floating-point";
     return tensor.columns > kWidestPackedRow ? "too wide to pack" : "";
+  }
+
+  std::string_view why_it_should_stay(const Tensor& tensor) const override {
+    return is_head(family_.locate(tensor.name)) ? "output head" : "";
   }
 
   void choose_codecs(std::span<const Wish> wishes, Plan& plan) const override {
@@ -40,17 +47,55 @@ class CheckpointPolicy final : public Policy {
            "check the rules, and that config.json belongs to these weights");
     }
     const uint64_t common_size = common_group_size(wishes, plan.notes);
+    CodecPtr previous;
     for (const auto& [planned, settings, by_rule] : wishes) {
       Tensor& tensor = planned->tensor;
-      tensor.store_with(packed_codec(settings.bits(), *settings.asymmetric, scale_type(tensor),
-                                     group_size(tensor, settings, common_size)));
+      CodecPtr codec = is_integer(settings)
+                           ? packed_codec(settings.bits(), *settings.asymmetric, scale_type(tensor),
+                                          group_size(tensor, settings, common_size))
+                           : float_codec_for(tensor, settings, plan.notes);
+      // The largest models have hundreds of thousands alike.
+      if (!previous || previous->encoding() != codec->encoding()) previous = std::move(codec);
+      tensor.store_with(previous);
     }
-    const std::vector<Scheme> schemes = schemes_of(plan);
-    review_fused_layers(plan, schemes);
-    review_schemes({schemes.begin(), schemes.end()}, plan.notes);
+    tie_global_scales(plan);
+    review_for_loaders(model_, plan);
   }
 
  private:
+  static bool is_head(const Place& place) {
+    return place.module != nullptr && place.module->role == Role::Head && place.leaf == "weight";
+  }
+
+  CodecPtr float_codec_for(const Tensor& tensor, const Settings& settings, Notes& notes) const {
+    const std::string& name = *settings.dtype;
+    if (*settings.asymmetric || settings.grouping_kind() != Grouping::Kind::Auto) {
+      fail(model_.path, name + " has its own scheme and groups", "leave those settings out");
+    }
+    const FloatType type = scale_type(tensor);
+    if (name == "fp8") return minifloats::fp8(type, tensor.columns);
+    if (name == "fp8-block") return minifloats::fp8_block(type);
+    CodecPtr codec = name == "mxfp4" ? minifloats::mxfp4() : minifloats::nvfp4(type);
+    if (type != FloatType::BF16) {
+      notes["transformers decodes FP4 to BF16, so load this model with dtype=torch.bfloat16"] =
+          Severity::Warning;
+    }
+    if (tensor.columns % codec->encoding().group_size == 0) return codec;
+    fail(model_.path,
+         fmt::format("{}'s groups of {} do not divide the {} columns of tensor {}", name,
+                     codec->encoding().group_size, tensor.columns, in_quotes(tensor.name)),
+         "keep it with a rule, or use fp8 or int4");
+  }
+
+  // vLLM keeps only one global scale for a fused layer.
+  void tie_global_scales(Plan& plan) const {
+    for (std::vector<size_t>& parts : fused_layers(family_, plan)) {
+      std::erase_if(
+          parts, [&](size_t part) { return plan.tensors[part].tensor.codec->name() != "nvfp4"; });
+      for (const size_t part : parts) plan.tensors[part].tie = std::ranges::max(parts);
+    }
+  }
+
   // Loaders cast scales to the type that the config declares.
   FloatType scale_type(const Tensor& tensor) const {
     std::string name = text_or_empty(model_.config.root, "dtype");
@@ -65,7 +110,8 @@ class CheckpointPolicy final : public Policy {
   static uint64_t common_group_size(std::span<const Wish> wishes, Notes& notes) {
     uint64_t divisor = 0;
     for (const Wish& wish : wishes) {
-      if (wish.settings.grouping_kind() != Grouping::Kind::Auto) continue;
+      if (!is_integer(wish.settings) || wish.settings.grouping_kind() != Grouping::Kind::Auto)
+        continue;
       divisor = std::gcd(divisor, wish.planned->tensor.columns);
     }
     const auto* const usual =
@@ -93,59 +139,6 @@ class CheckpointPolicy final : public Policy {
          fmt::format("the group size {} does not divide the {} columns of tensor {}",
                      settings.grouping->size, tensor.columns, in_quotes(tensor.name)),
          "give one that does, or leave --group-size out");
-  }
-
-  // vLLM gives a fused layer the scheme of its first part.
-  void review_fused_layers(Plan& plan, const std::vector<Scheme>& schemes) const {
-    for (const std::vector<size_t>& parts : fused_layers(family_, plan)) {
-      const Scheme first = schemes[parts.front()];
-      for (const size_t part : parts) {
-        if (schemes[part] == first) continue;
-        if (schemes[part] == Scheme{first.bits, false, first.group_size}) {
-          fail(model_.path,
-               fmt::format("vLLM fuses the asymmetric {} with the symmetric {}, and would load "
-                           "wrong weights without an error",
-                           in_quotes(plan.tensors[parts.front()].tensor.name),
-                           in_quotes(plan.tensors[part].tensor.name)),
-               "give q, k and v one scheme, and gate and up too");
-        }
-        plan.notes
-            ["vLLM and SGLang fuse q, k and v, and gate and up, and will not load them with "
-             "the different settings that these rules give them"] = Severity::Warning;
-      }
-    }
-  }
-
-  void review_schemes(std::set<Scheme> schemes, Notes& notes) const {
-    schemes.erase(Scheme());
-    for (const Scheme& scheme : schemes) {
-      if (scheme.group_size != 0 && std::ranges::count(kUsualGroups, scheme.group_size) == 0) {
-        notes["SGLang, and vLLM on most GPUs, load only groups of 32, 64, 128 or a row"] =
-            Severity::Warning;
-      }
-      if (scheme.bits == 8 && scheme.asymmetric) {
-        notes["SGLang, and vLLM on GPUs other than Hopper, do not load asymmetric INT8"] =
-            Severity::Warning;
-      }
-    }
-    if (schemes.size() == 1) return;
-    // With dequantize=True, transformers 5.27 decodes every layer by the first scheme.
-    const Scheme first = *schemes.begin();
-    const bool is_misread = std::ranges::any_of(schemes, [&](const Scheme& scheme) {
-      return scheme.bits != first.bits || scheme.asymmetric != first.asymmetric;
-    });
-    const bool unpacks = unpacks_while_loading(model_);
-    if (is_misread && unpacks) {
-      fail(model_.path,
-           "these rules mix types or schemes in a model that is unpacked while it loads, which "
-           "transformers 5.27 would do wrongly without an error",
-           "give every quantized layer the same settings, and 'keep' the others");
-    }
-    notes[fmt::format(
-        "these rules mix settings, so llama.cpp's converter will not take the output, "
-        "and transformers 5.27 {}{}",
-        is_misread ? "misreads it" : "will not load it",
-        unpacks ? "" : " if it is given dequantize=True")] = Severity::Warning;
   }
 
   const Folder& model_;

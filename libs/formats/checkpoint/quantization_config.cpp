@@ -8,35 +8,59 @@
 
 #include <set>
 
+#include "codecs/minifloats/minifloats.hpp"
+
 namespace tbq::checkpoint {
 namespace {
 
 std::string literal(std::string_view text) { return RE2::QuoteMeta(std::string(text)); }
 
+constexpr const char* kAnyStart = R"((.*\.)?)";
+
+std::string any_of(const std::vector<std::string>& patterns) {
+  return patterns.size() == 1 ? patterns.front() : fmt::format("({})", fmt::join(patterns, "|"));
+}
+
 class Patterns {
  public:
   // Loaders put different things before a layer, and ask for fused layers by names of their own.
-  void add_linear(const Architecture& family, const Place& place, bool is_fused) {
-    std::string names = literal(place.module->name);
-    if (is_fused) {
-      for (const std::string_view fused : place.module->fused_as) names += '|' + literal(fused);
-      names = '(' + names + ')';
+  void add_in_layer(const Architecture& family, const Place& place, bool is_fused) {
+    const Module& module = *place.module;
+    if (!places_.emplace(&module, *place.layer).second) return;  // Another expert's.
+    std::vector<std::string> names = {literal(module.name)};
+    if (!module.loaded_as.empty()) names.push_back(literal(module.loaded_as));
+    for (size_t index = 0; is_fused && index < module.fused_as.size(); ++index) {
+      names.push_back(literal(module.fused_as[index]));
     }
-    layers_[{R"((.*\.)?)" + literal(family.layers), names}].insert(*place.layer);
+    RE2::Replace(&names.front(), R"(\\#)", R"(\\d+)");
+    std::string layers = literal(family.layers);
+    if (!family.loaded_layers.empty()) layers = any_of({layers, literal(family.loaded_layers)});
+    // A vision tower has layers of the same names.
+    if (!family.text_type.empty()) layers = R"(language_model\.(model\.)?)" + layers;
+    layers_[{kAnyStart + layers, any_of(names)}].insert(*place.layer);
   }
 
+  // With all that is inside it, wherever a loader puts it.
+  void add_whole(std::string_view name) {
+    layers_[{kAnyStart + literal(name.substr(0, name.find('.'))), R"((\..*)?)"}];
+  }
+
+  void add_head() { layers_[{kAnyStart, "lm_head"}]; }
+
   // Any other module is matched from its start, so that "dense" cannot stand for "output.dense".
-  void add_other(std::string_view tensor_name) {
+  void add_other(const Architecture& family, std::string_view tensor_name) {
     static const RE2 kParts(R"((?s)(?:(.*?)\.(0|[1-9]\d{0,8})\.)?(.*)\.weight)");
     std::string before;
     std::string number;
     std::string after;
-    if (!RE2::FullMatch(std::string(without_base_model(tensor_name)), kParts, &before, &number,
+    if (!RE2::FullMatch(std::string(family.inner_name(tensor_name)), kParts, &before, &number,
                         &after)) {
       return;
     }
     std::vector<std::string> prefixes;
     for (const std::string_view prefix : base_model_prefixes()) prefixes.push_back(literal(prefix));
+    if (!family.base.empty() && !without_base_model(family.base).empty())
+      prefixes = {literal(family.base)};
     std::set<uint64_t>& numbers = layers_[{
         fmt::format("({})?{}", fmt::join(prefixes, "|"), literal(before)), literal(after)}];
     if (!number.empty()) numbers.insert(std::stoull(number));
@@ -55,15 +79,46 @@ class Patterns {
  private:
   // What comes before and after a layer's number, and the numbers.
   std::map<std::pair<std::string, std::string>, std::set<uint64_t>> layers_;
+  std::set<std::pair<const Module*, uint64_t>> places_;
 };
+
+std::string format_of(const Scheme& scheme) {
+  if (!scheme.is_float()) return kPackQuantized;
+  return scheme.bits == 8 ? "float-quantized" : fmt::format("{}-{}", scheme.type, kPackQuantized);
+}
 
 Json describe(const Scheme& scheme) {
   Json weights = {{"num_bits", scheme.bits},
-                  {"type", "int"},
+                  {"type", scheme.is_float() ? "float" : "int"},
                   {"symmetric", !scheme.asymmetric},
                   {"strategy", scheme.group_size == 0 ? "channel" : "group"}};
-  if (scheme.group_size != 0) weights["group_size"] = scheme.group_size;
+  if (scheme.type == "fp8-block") {
+    weights.update(
+        {{"strategy", "block"}, {"block_structure", {scheme.group_size, scheme.group_size}}});
+  } else if (scheme.group_size != 0) {
+    weights["group_size"] = scheme.group_size;
+  }
+  if (scheme.type == "mxfp4") weights["scale_dtype"] = "torch.uint8";
+  if (scheme.type == "nvfp4") {
+    weights.update({{"strategy", "tensor_group"}, {"scale_dtype", "torch.float8_e4m3fn"}});
+  }
   return weights;
+}
+
+Json describe_group(const Scheme& scheme, const Patterns& targets, const Plan& plan) {
+  Json group = {
+      {"targets", targets.list()}, {"format", format_of(scheme)}, {"weights", describe(scheme)}};
+  Json activations = {{"num_bits", 8},
+                      {"type", "float"},
+                      {"symmetric", true},
+                      {"dynamic", true},
+                      {"strategy", "token"}};
+  if (scheme.type == "fp8") group["input_activations"] = activations;
+  if (scheme.type == "fp8-block" && !has_ragged_blocks(plan)) {
+    activations.update({{"strategy", "group"}, {"group_size", scheme.group_size}});
+    group["input_activations"] = activations;
+  }
+  return group;
 }
 
 bool is_linear_weight(const Place& place) {
@@ -77,14 +132,27 @@ std::vector<Scheme> schemes_of(const Plan& plan) {
   std::set<uint64_t> group_sizes;
   for (const PlannedTensor& planned : plan.tensors) {
     const Encoding& encoding = planned.tensor.encoding();
-    schemes.push_back({encoding.bits, encoding.asymmetric, encoding.group_size});
-    if (encoding.group_size < planned.tensor.columns) group_sizes.insert(encoding.group_size);
+    const Scheme& scheme =
+        schemes.emplace_back(encoding.bits == 0 ? Scheme()
+                                                : Scheme{encoding.bits, encoding.asymmetric,
+                                                         encoding.group_size, encoding.name});
+    if (!scheme.is_float() && encoding.group_size < planned.tensor.columns)
+      group_sizes.insert(encoding.group_size);
   }
   // A row as wide as other layers' groups counts as a group, so that the model keeps one scheme.
   for (Scheme& scheme : schemes) {
-    if (!group_sizes.contains(scheme.group_size)) scheme.group_size = 0;
+    if (scheme.is_float() ? scheme.type == "fp8" : !group_sizes.contains(scheme.group_size)) {
+      scheme.group_size = 0;
+    }
   }
   return schemes;
+}
+
+bool has_ragged_blocks(const Plan& plan) {
+  return std::ranges::any_of(plan.tensors, [](const PlannedTensor& planned) {
+    return planned.tensor.codec->name() == "fp8-block" &&
+           planned.tensor.columns % minifloats::kBlockSide != 0;
+  });
 }
 
 std::vector<std::vector<size_t>> fused_layers(const Architecture& family, const Plan& plan) {
@@ -105,7 +173,7 @@ std::vector<std::vector<size_t>> fused_layers(const Architecture& family, const 
 bool unpacks_while_loading(const Folder& model) {
   const std::string name = model.model_class();
   return !model.packed_architecture().generates_text || model.has_sentence_modules ||
-         !(name.empty() || name.ends_with("ForCausalLM"));
+         !(name.empty() || names_a_generator(name));
 }
 
 Json quantization_config(const Folder& source, const Plan& plan) {
@@ -117,27 +185,48 @@ Json quantization_config(const Folder& source, const Plan& plan) {
     if (std::ranges::all_of(parts, agrees)) stands_for_fused.insert(parts.front());
   }
   std::map<Scheme, Patterns> patterns;
+  Scheme of_experts;
+  bool quantizes_head = false;
+  const bool is_wrapper = !family.text_type.empty();
   for (size_t index = 0; index < plan.tensors.size(); ++index) {
     const Tensor& tensor = plan.tensors[index].tensor;
-    if (const Place place = family.locate(tensor.name); is_linear_weight(place)) {
-      patterns[schemes[index]].add_linear(family, place, stands_for_fused.contains(index));
-    } else if (tensor.shape.size() == 2 && tensor.name != "lm_head.weight") {
-      patterns[Scheme()].add_other(tensor.name);
+    const Place place = family.locate(tensor.name);
+    Patterns& own = patterns[schemes[index]];
+    if (is_linear_weight(place)) {
+      own.add_in_layer(family, place, stands_for_fused.contains(index));
+      if (place.expert) of_experts = schemes[index];
+    } else if (tensor.codec->is_quantized()) {
+      own.add_head();
+      quantizes_head = true;
+    } else if (tensor.shape.size() != 2 || tensor.name == "lm_head.weight") {
+      continue;
+    } else if (!is_wrapper) {
+      own.add_other(family, tensor.name);
+    } else if (!place.layer) {
+      own.add_whole(family.inner_name(tensor.name));
+    } else if (place.module != nullptr) {
+      own.add_in_layer(family, place, true);
     }
   }
+  if (is_wrapper && !quantizes_head) patterns[Scheme()].add_whole("lm_head");
 
   // vLLM wants every linear layer accounted for, even a tied head that has no tensor.
   Json ignore = patterns[Scheme()].list();
-  ignore.insert(ignore.begin(), "lm_head");
+  if (!quantizes_head) ignore.insert(ignore.begin(), "lm_head");
   patterns.erase(Scheme());
   Json groups = Json::object();
-  for (const auto& [scheme, targets] : patterns) {
-    const std::string name = fmt::format("group_{}", groups.size());
-    groups[name] = {
-        {"targets", targets.list()}, {"format", kPackQuantized}, {"weights", describe(scheme)}};
+  std::set<std::string> formats;
+  // transformers decodes all experts by the first group that mentions any, even shared ones.
+  for (const bool has_experts : {true, false}) {
+    for (const auto& [scheme, targets] : patterns) {
+      if ((scheme == of_experts) != has_experts) continue;
+      const std::string name = fmt::format("group_{}", groups.size());
+      groups[name] = describe_group(scheme, targets, plan);
+      formats.insert(format_of(scheme));
+    }
   }
-  Json config = {{"quant_method", "compressed-tensors"},
-                 {"format", kPackQuantized},
+  Json config = {{"quant_method", kQuantMethod},
+                 {"format", formats.size() == 1 ? *formats.begin() : "mixed-precision"},
                  {"quantization_status", "compressed"},
                  {"ignore", ignore},
                  {"config_groups", groups}};

@@ -9,6 +9,9 @@ struct Scheme {
   unsigned bits = 0;  // 0 for a layer that is not quantized.
   bool asymmetric = false;
   uint64_t group_size = 0;  // 0 for one group per row.
+  std::string_view type;    // Its codec's name.
+
+  bool is_float() const { return !type.starts_with("int"); }
 
   // NOLINTNEXTLINE(modernize-use-nullptr): the compiler's own comparison with 0.
   auto operator<=>(const Scheme&) const = default;
@@ -16,6 +19,9 @@ struct Scheme {
 
 // One for each of the plan's tensors.
 std::vector<Scheme> schemes_of(const Plan& plan);
+
+// vLLM rounds the activations of block-wise FP8 in groups, which must divide every such row.
+bool has_ragged_blocks(const Plan& plan);
 
 // The layers that servers fuse into one, as indexes into the plan's tensors, first part first.
 std::vector<std::vector<size_t>> fused_layers(const Architecture& family, const Plan& plan);

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <unordered_map>
@@ -94,14 +93,50 @@ void read_own_record(Folder& model) {
   }
 }
 
-std::string_view why_unpackable(const Folder& model, std::string_view type) {
-  if (type == "gpt2") return "its layers are Conv1D, and loaders unpack only Linear";
-  if (type == "t5") return "its code reads the layers' .weight, which packing removes";
-  for (const Tensor& tensor : model.tensors) {
-    if (tensor.name.find(".experts.") != std::string::npos) {
-      return "it is a mixture of experts, whose layers each loader fuses in a way of its own";
+// Loaders take packed experts only one by one. So where a checkpoint stacks them, each expert's
+// part of the stack counts as a tensor.
+void unstack_experts(Folder& model) {
+  constexpr uint64_t kMostExperts = 4096;
+  const auto is_stack = [](const Tensor& tensor) {
+    return tensor.shape.size() == 3 && tensor.shape[0] <= kMostExperts && tensor.count > 0 &&
+           tensor.codec->is_float() && !tensor.checksum &&
+           (tensor.name.ends_with(".experts.down_proj") ||
+            (tensor.name.ends_with(".experts.gate_up_proj") && tensor.shape[1] % 2 == 0));
+  };
+  if (std::ranges::none_of(model.tensors, is_stack)) return;
+  const Architecture* const family = model.known_architecture();
+  if (family == nullptr) return;
+  std::vector<Tensor> tensors;
+  for (Tensor& stack : model.tensors) {
+    const std::string before = stack.name.substr(0, stack.name.rfind('.') + 1);
+    if (!is_stack(stack) || family->locate(before + "0.down_proj.weight").module == nullptr) {
+      tensors.push_back(std::move(stack));
+      continue;
+    }
+    const uint64_t each = stack.name.ends_with("down_proj") ? 1 : 2;
+    const uint64_t parts = stack.shape[0] * each;
+    if (tensors.size() + parts > kLargestIndex / 100) {
+      fail(model.path, "its experts are past the limit of a million tensors", "check the download");
+    }
+    const uint64_t size = stack.parts[kValues].size / parts;
+    for (uint64_t part = 0; part < parts; ++part) {
+      const char* const name = each == 1 ? "down" : part % 2 == 0 ? "gate" : "up";
+      Tensor& tensor =
+          tensors.emplace_back(Tensor{fmt::format("{}{}.{}_proj.weight", before, part / each, name),
+                                      {stack.shape[1] / each, stack.columns},
+                                      stack.count / parts,
+                                      stack.columns,
+                                      stack.codec});
+      tensor.parts[kValues] = stack.parts[kValues].part(part * size, (part + 1) * size);
     }
   }
+  model.tensors = std::move(tensors);
+}
+
+std::string_view why_unpackable(std::string_view type) {
+  if (type == "gpt2") return "its layers are Conv1D, and loaders unpack only Linear";
+  if (type == "t5") return "its code reads the layers' .weight, which packing removes";
+  if (type == "granitemoe" || type == "gpt_oss") return "loaders cannot unpack its experts";
   return "it is untested, and a wrongly packed checkpoint can load without any error";
 }
 
@@ -125,6 +160,7 @@ std::unique_ptr<Model> read(const fs::path& path, ExtraFiles extra) {
   add_other_files(*model, survey);
   recognise_quantized_layers(*model);
   read_own_record(*model);
+  unstack_experts(*model);
   return model;
 }
 
@@ -144,20 +180,33 @@ std::string Folder::model_type() const {
        "use the config.json that was saved with the model");
 }
 
+const Json& Folder::setting(std::string_view key) const {
+  const Json& inner = member(member(config.root, "text_config"), key);
+  return inner.is_null() ? member(config.root, key) : inner;
+}
+
+bool Folder::ties_head() const {
+  const Json& outer = member(config.root, "tie_word_embeddings");
+  const Json& inner = setting("tie_word_embeddings");
+  return inner.is_boolean() ? inner == true || outer == true : packed_architecture().ties_head;
+}
+
+const Architecture* Folder::known_architecture() const {
+  const std::string type = text_or_empty(config.root, "model_type");
+  const std::string inner = text_or_empty(member(config.root, "text_config"), "model_type");
+  return architecture_of(type, inner == type ? "" : inner);
+}
+
 const Architecture& Folder::packed_architecture() const {
+  if (const Architecture* const found = known_architecture()) return *found;
   const std::string type = model_type();
-  const Architecture* const found = architecture_of(type);
-  if (found != nullptr && found->loads_packed) return *found;
-  std::vector<std::string_view> names;
-  for (const Architecture& known : architectures()) {
-    if (known.loads_packed) names.push_back(known.model_type);
-  }
   fail(path,
-       fmt::format("the model type {} is not supported: {}", in_quotes(type),
-                   why_unpackable(*this, type)),
-       gguf_architecture_of(type) != nullptr
-           ? "name the output NAME.gguf, for llama.cpp"
-           : fmt::format("the supported types are {}", fmt::join(names, ", ")));
+       fmt::format("the model type {} is not supported{}: {}", in_quotes(type),
+                   architecture_of(type) != nullptr ? " with this text model" : "",
+                   why_unpackable(type)),
+       gguf_architecture_of(type) != nullptr ? "name the output NAME.gguf, for llama.cpp"
+                                             : "docs/checkpoints.md lists the supported types",
+       Cause::Unsupported);
 }
 
 }  // namespace tbq::checkpoint

@@ -151,7 +151,7 @@ uint64_t finish_safetensors_header(std::string& header, std::vector<SafetensorsA
     throw_if_cancelled();
     fmt::format_to(std::back_inserter(header),
                    R"(,{}:{{"data_offsets":[{},{}],"dtype":{},"shape":[{}]}})",
-                   Json(array.name).dump(), array.extent->offset, end, Json(array.dtype).dump(),
+                   json_string(array.name), array.extent->offset, end, json_string(array.dtype),
                    fmt::join(array.shape, ","));
   }
   header += '}';

@@ -10,11 +10,6 @@
 namespace tbq::checkpoint {
 namespace {
 
-PlannedFile json_file(const char* name, const Json& content) {
-  std::string text = json_text(content, 2) + '\n';
-  return {name, text.size(), std::move(text)};
-}
-
 // Without what describes the source's own files.
 Json plain_config(const Folder& model) {
   Json config = model.config.root;
@@ -41,8 +36,60 @@ void add_companions(const Folder& source, Plan& plan, Json& record) {
   plan.left_out = source.left_out;
 }
 
+// Written as text, since the largest models have over half a million entries.
+class ShardIndex {
+ public:
+  void add(const SafetensorsArray& array, uint32_t shard) {
+    entries_.push_back({names_.size(), static_cast<uint32_t>(array.name.size()), shard});
+    names_ += array.name;
+    total_ += array.extent->size;
+  }
+
+  void sort(const fs::path& source) {
+    const auto name = [this](const Entry& entry) { return name_of(entry); };
+    std::ranges::sort(entries_, {}, name);
+    const auto twice = std::ranges::adjacent_find(entries_, {}, name);
+    if (twice == entries_.end()) return;
+    fail(source, "the output would have two tensors named " + in_quotes(name_of(*twice)),
+         "remove the leftover of an earlier quantization");
+  }
+
+  PlannedFile file(const Plan& plan) const {
+    std::vector<std::string> shards;
+    for (const PlannedFile& file : plan.files) shards.push_back(Json(file.name).dump());
+    PlannedFile index = {kShardIndexName};
+    const auto append = [&](std::string_view text) {
+      index.size += text.size();
+      if (!plan.is_rehearsal) index.text += text;
+    };
+    append(fmt::format(
+        "{{\n  \"metadata\": {{\n    \"total_size\": {}\n  }},\n  \"weight_map\": {{", total_));
+    for (const Entry& entry : entries_) {
+      append(fmt::format("{}\n    {}: {}", &entry == entries_.data() ? "" : ",",
+                         json_string(name_of(entry)), shards[entry.shard]));
+    }
+    append("\n  }\n}\n");
+    return index;
+  }
+
+ private:
+  struct Entry {
+    size_t start;
+    uint32_t size;
+    uint32_t shard;
+  };
+
+  std::string_view name_of(const Entry& entry) const {
+    return std::string_view(names_).substr(entry.start, entry.size);
+  }
+
+  std::string names_;
+  std::vector<Entry> entries_;
+  uint64_t total_ = 0;
+};
+
 void place_shard(const Folder& source, Plan& plan, uint32_t shard, const Json& record,
-                 Json& shard_index) {
+                 ShardIndex& shard_index) {
   Json metadata = plain_metadata(source.metadata[shard]);
   if (shard == 0) metadata[kRecordKey] = record.dump();
   PlannedFile& file = plan.files[shard];
@@ -55,23 +102,19 @@ void place_shard(const Folder& source, Plan& plan, uint32_t shard, const Json& r
                       std::ranges::upper_bound(plan.tensors, shard, {}, shard_of));
   for (PlannedTensor& planned : own) {
     if (plan.recipe) {
-      file.text += ',' + Json(kChecksumPrefix + planned.tensor.name).dump() + ":\"";
+      file.text += ',' + json_string(kChecksumPrefix + planned.tensor.name) + ":\"";
       append_checksum_slot(file.text, planned);
       file.text += '"';
     }
     for (SafetensorsArray& array : arrays_of(planned)) {
-      if (!shard_index["weight_map"].emplace(array.name, file.name).second) {
-        fail(source.path, "the output would have two tensors named " + in_quotes(array.name),
-             "remove the leftover of an earlier quantization");
-      }
+      shard_index.add(array, shard);
       array.extent->file = shard;
       arrays.push_back(std::move(array));
     }
   }
   file.size = finish_safetensors_header(file.text, std::move(arrays));
   require_index_size(source.path, "the output's header", file.text.size());
-  Json& total = shard_index["metadata"]["total_size"];
-  total = total.get<uint64_t>() + file.size - file.text.size();
+  file.text.shrink_to_fit();
 }
 
 }  // namespace
@@ -95,17 +138,18 @@ void lay_out(const Folder& source, Plan& plan) {
           Severity::Info;
     }
   }
-  plan.files.push_back(json_file(kConfigName, config));
+  std::string text = json_text(config, 2) + '\n';
+  plan.files.push_back({kConfigName, text.size(), std::move(text)});
   record["files"][kConfigName] = fingerprint(plan.files.back().text);
   if (source.indexed) record["files"][kShardIndexName] = "";
 
-  JsonDocument shard_index;
-  shard_index.root["metadata"]["total_size"] = 0;
+  ShardIndex shard_index;
   for (uint32_t shard = 0; shard < shards; ++shard) {
-    place_shard(source, plan, shard, record, shard_index.root);
+    place_shard(source, plan, shard, record, shard_index);
   }
+  shard_index.sort(source.path);
   if (!source.indexed) return;
-  plan.files.push_back(json_file(kShardIndexName, shard_index.root));
+  plan.files.push_back(shard_index.file(plan));
   require_index_size(source.path, "the output's shard index", plan.files.back().size);
 }
 

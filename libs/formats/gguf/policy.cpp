@@ -4,6 +4,7 @@
 #include <re2/re2.h>
 
 #include "base/text.hpp"
+#include "formats/gguf/candidates.hpp"
 #include "formats/gguf/importance.hpp"
 #include "formats/gguf/presets.hpp"
 #include "formats/gguf/types.hpp"
@@ -37,13 +38,18 @@ class GgufPolicy final : public Policy {
   }
 
   void choose_codecs(std::span<const Wish> wishes, Plan& plan) const override {
-    const Preset& preset = preset_named(plan.recipe->dtype);
+    const Preset& preset = preset_named(recipe_.max_size ? "f32" : plan.recipe->dtype);
     // Rules do not take their tensors out of the mix, so they move no other tensor's type.
     const std::vector<std::string_view> mixed =
         mix(preset, settings_, plan,
             [](const Tensor& tensor) { return why_llama_needs_it_plain(tensor).empty(); });
     size_t misfits = 0;
+    std::vector<PlannedTensor*> open;
     for (const auto& [planned, settings, by_rule] : wishes) {
+      if (recipe_.max_size && !by_rule) {
+        open.push_back(planned);
+        continue;
+      }
       std::string_view name = mixed[static_cast<size_t>(planned - plan.tensors.data())];
       if (recipe_.pure) name = preset.base;
       if (by_rule) name = *settings.dtype;
@@ -60,6 +66,7 @@ class GgufPolicy final : public Policy {
       while (planned->tensor.columns % type->block_weights != 0) type = type_named(type->fallback);
       planned->tensor.store_with(type->codec);
     }
+    offer_candidates(open, plan);
     if (misfits > 0) {
       plan
           .notes[fmt::format("the rows of {} are not whole blocks of their type, so they take a "

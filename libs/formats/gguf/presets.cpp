@@ -166,6 +166,18 @@ const Preset& preset_named(std::string_view name) {
                             [](const Preset& preset) { return std::string_view(preset.name); });
 }
 
+const Preset& preset_of(const Plan& plan) {
+  if (!plan.recipe) return preset_named("f32");
+  if (!plan.recipe->dtype.empty()) return preset_named(plan.recipe->dtype);
+  std::map<std::string_view, uint64_t> weights = {{"f32", 0}};
+  for (const PlannedTensor& planned : plan.tensors) {
+    if (planned.action == Action::Keep) continue;
+    weights[planned.tensor.codec->name()] += planned.tensor.count;
+  }
+  return preset_named(
+      std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; })->first);
+}
+
 std::vector<std::string_view> mix(const Preset& preset, const Metadata& model, const Plan& plan,
                                   bool (*is_convertible)(const Tensor&)) {
   Mixer mixer(preset, model, plan);

@@ -32,6 +32,9 @@ std::vector<std::string> dtype_names();
 // For one of those. A K-quant's name alone stands for its medium preset.
 const Preset& preset_named(std::string_view name);
 
+// The recipe's, or else the one whose base type most weights have.
+const Preset& preset_of(const Plan& plan);
+
 // The name of the type that the preset gives each tensor, before rows are considered.
 // `is_convertible` tells which take part.
 std::vector<std::string_view> mix(const Preset& preset, const Metadata& model, const Plan& plan,

@@ -67,7 +67,7 @@ Metadata description_in(const Metadata& metadata) {
 
 void lay_out(Metadata metadata, const fs::path& source, Plan& plan) {
   metadata.add("general.quantization_version", kQuantizationVersion);
-  metadata.add("general.file_type", preset_named(plan.recipe ? plan.recipe->dtype : "f32").id);
+  metadata.add("general.file_type", preset_of(plan).id);
   if (plan.recipe) add_own_keys(metadata, plan);
 
   std::string text(kMagic);
@@ -78,7 +78,7 @@ void lay_out(Metadata metadata, const fs::path& source, Plan& plan) {
 
   constexpr uint64_t kDigits = 16;
   constexpr uint64_t kChecksumBytes = sizeof(uint64_t) + kDigits;
-  const uint64_t alignment = alignment_of(metadata);
+  const uint64_t alignment = plan.alignment = alignment_of(metadata);
   uint64_t checksum_end = text.size() - kChecksumBytes * plan.tensors.size();
   uint64_t end = 0;
   for (PlannedTensor& planned : plan.tensors) {

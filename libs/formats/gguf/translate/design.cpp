@@ -2,7 +2,6 @@
 #include "formats/gguf/translate/design.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "base/text.hpp"
 
@@ -15,27 +14,22 @@ constexpr uint32_t kMostExperts = 512;
 const Architecture& family_of(const checkpoint::Folder& source) {
   const std::string type = source.model_type();
   if (const Architecture* found = gguf_architecture_of(type)) return *found;
-  std::vector<std::string_view> names;
-  for (const Architecture& known : architectures()) {
-    if (!known.gguf.wrapper_type.empty()) names.push_back(known.gguf.wrapper_type);
-    if (!known.gguf.architecture.empty()) names.push_back(known.model_type);
-  }
   fail(source.path,
        fmt::format("the model type {} cannot be made a GGUF directly", in_quotes(type)),
-       fmt::format("convert it with llama.cpp's convert_hf_to_gguf.py, and quantize that file; the "
-                   "supported types are {}",
-                   fmt::join(names, ", ")));
+       "convert it with llama.cpp's convert_hf_to_gguf.py, and quantize that file; docs/gguf.md "
+       "lists the supported types",
+       Cause::Unsupported);
 }
 
 void require_generator(const checkpoint::Folder& source) {
   const std::string name = source.model_class();
-  const bool generates =
-      name.empty() || name.ends_with("ForCausalLM") || name.ends_with("ForConditionalGeneration");
+  const bool generates = name.empty() || checkpoint::names_a_generator(name);
   if (generates && !source.has_sentence_modules) return;
   fail(source.path,
        (generates ? "a sentence-transformers model" : in_quotes(name)) +
            " does not generate text, and its head or pooling would be lost",
-       "convert it with llama.cpp's convert_hf_to_gguf.py, and quantize that file");
+       "convert it with llama.cpp's convert_hf_to_gguf.py, and quantize that file",
+       Cause::Unsupported);
 }
 
 // Without a pattern of its own, llama.cpp attends to all positions.

@@ -1,0 +1,74 @@
+#include <re2/re2.h>
+
+#include "support/gguf_file.hpp"
+#include "support/sandbox.hpp"
+
+namespace test {
+namespace {
+
+class MaxSize : public Sandbox {
+ protected:
+  MaxSize() {
+    whole_llama(256, 288).write("in");
+    write_file("in/tokenizer.json", tiny_tokenizer().dump());
+  }
+
+  static Result fit(uint64_t size, const Words& flags = {}) {
+    return run(Words{"in", "out.gguf", "--force", "--max-size", std::to_string(size)} + flags);
+  }
+
+  static std::map<std::string, std::string> types_in(const std::string& file) {
+    std::map<std::string, std::string> types;
+    const Json listed = Json::parse(run({"inspect", file, "--json"}).out);
+    for (const Json& tensor : listed["tensors"]) types[tensor["name"]] = tensor["dtype"];
+    return types;
+  }
+};
+
+TEST_F(MaxSize, FillsEachSizeFromTheLeastPossibleAndLosesLessWithMore) {
+  uint64_t least = 0;
+  ASSERT_TRUE(RE2::PartialMatch(fit(1).err, R"(least possible is (\d+) bytes)", &least));
+  EXPECT_TRUE(refused(fit(least - 1), {"least possible"}));
+  double previous = 1;
+  for (const uint64_t size : {least, least + 50'001, least * 3 / 2, least * 2}) {
+    ASSERT_TRUE(succeeded(fit(size)));
+    EXPECT_LE(fs::file_size("out.gguf"), size);
+    EXPECT_GE(fs::file_size("out.gguf"), size * 99 / 100);
+    const Json verdict = Json::parse(run({"verify", "out.gguf", "--model", "in", "--json"}).out);
+    EXPECT_EQ(verdict["ok"], true);
+    EXPECT_LT(verdict["overall"]["relative_error"],
+              std::exchange(previous, verdict["overall"]["relative_error"]));
+  }
+  ASSERT_TRUE(succeeded(fit(uint64_t{1} << 40)));
+  for (const auto& [name, type] : types_in("out.gguf")) {
+    EXPECT_EQ(type, name.find("norm") == std::string::npos ? "q8_0" : "fp32") << name;
+  }
+}
+
+TEST_F(MaxSize, RulesStayAndTheDryRunsRulesGiveTheSameTensors) {
+  const Words rules = {"--rule", R"(0\.attn_q=q5_1)", "--rule", "1.attn_k=keep"};
+  ASSERT_TRUE(succeeded(fit(600'000, rules + Words{"--threads", "1"})));
+  const std::string bytes = read_file("out.gguf");
+  EXPECT_EQ(types_in("out.gguf")["blk.0.attn_q.weight"], "q5_1");
+  ASSERT_TRUE(succeeded(fit(600'000, rules + Words{"--threads", "7"})));
+  EXPECT_TRUE(read_file("out.gguf") == bytes);
+  EXPECT_THAT(fit(600'000, rules + Words{"--dry-run"}).out,
+              AllOf(HasSubstr("read a sample"), HasSubstr("of the loss"),
+                    HasSubstr(std::to_string(bytes.size()))));
+
+  write_file("fit.toml", fit(600'000, rules + Words{"--dry-run", "--print-rules"}).out);
+  ASSERT_TRUE(succeeded(run({"in", "again.gguf", "--config", "fit.toml"})));
+  EXPECT_EQ(types_in("again.gguf"), types_in("out.gguf"));
+  EXPECT_TRUE(refused(run({"in", "out.gguf"}), {"for a size", "--force"}));
+}
+
+TEST_F(MaxSize, WorksWithCalibrationAndForGgufAlone) {
+  ASSERT_TRUE(succeeded(fit(500'000, {"--method", "calibrated", "--calibration-tokens", "1024"})));
+  EXPECT_THAT(fs::file_size("out.gguf"), AllOf(testing::Le(500'000), testing::Ge(495'000)));
+  EXPECT_TRUE(succeeded(run({"verify", "out.gguf", "--model", "in"})));
+  EXPECT_TRUE(refused(run({"in", "out", "--max-size", "1G"}), {"--max-size does not apply"}));
+  EXPECT_TRUE(refused(fit(500'000, {"--dtype", "q4_0"}), {"chooses the types itself"}, 2));
+}
+
+}  // namespace
+}  // namespace test

@@ -1,0 +1,100 @@
+"""FP8 and FP4, against llm-compressor's values and transformers' results."""
+
+import json
+
+import pytest
+import torch
+import transformers
+from common import assert_loads_as_decoded, build, convert_and_decode, load, tb_quant
+from llmcompressor import model_free_ptq
+from safetensors.torch import load_file, save_file
+from tiny_models import outputs_of
+
+SCHEMES = {"fp8": "FP8_DYNAMIC", "fp8-block": "FP8_BLOCK", "mxfp4": "MXFP4A16", "nvfp4": "NVFP4A16"}
+AUTO = transformers.AutoModelForCausalLM
+
+
+def tensors(folder):
+    files = sorted(folder.glob("*.safetensors"))
+    return {name: values for file in files for name, values in load_file(file).items()}
+
+
+def error_of(folder, output):
+    verdict = tb_quant("verify", folder / output, "--model", folder / "in", "--json", check=True)
+    return json.loads(verdict.stdout)["overall"]["relative_error"]
+
+
+def drop_activations(folder):
+    config = json.loads((folder / "config.json").read_text())
+    for group in config["quantization_config"]["config_groups"].values():
+        group.pop("input_activations", None)
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
+@pytest.mark.parametrize("name", SCHEMES)
+def test_minmax_gives_llm_compressors_values_and_mse_less_error(name, dtype, tmp_path):
+    build("llama", tmp_path / "in", dtype, intermediate_size=1152)
+    weights = tensors(tmp_path / "in")
+    weights["model.layers.0.mlp.up_proj.weight"][3] = 0
+    save_file(weights, tmp_path / "in/model.safetensors", {"format": "pt"})
+    kept = ["lm_head", "model.embed_tokens"]
+    model_free_ptq(tmp_path / "in", tmp_path / "peer", SCHEMES[name], ignore=kept, device="cpu")
+    for method in ("minmax", "mse"):
+        tb_quant(tmp_path / "in", tmp_path / method, name, "--method", method, check=True)
+    ours, theirs = tensors(tmp_path / "minmax"), tensors(tmp_path / "peer")
+    assert {key: (values.dtype, values.shape) for key, values in ours.items()} == {
+        key: (values.dtype, values.shape) for key, values in theirs.items()
+    }
+    for folder in ("minmax", "peer"):
+        tb_quant("dequantize", tmp_path / folder, tmp_path / f"{folder}-decoded", check=True)
+    ours, theirs = tensors(tmp_path / "minmax-decoded"), tensors(tmp_path / "peer-decoded")
+    assert [key for key in ours if not ours[key].equal(theirs[key])] == []
+    assert error_of(tmp_path, "mse") < error_of(tmp_path, "minmax") == error_of(tmp_path, "peer")
+
+
+@pytest.mark.parametrize("name", SCHEMES)
+def test_transformers_unpacks_the_same_weights(name, tmp_path):
+    build("llama", tmp_path / "in", torch.bfloat16, shard_size="100KB")
+    convert_and_decode(tmp_path, name)
+    model, unexpected = load(AUTO, tmp_path / "out")
+    results, expected = outputs_of(model), outputs_of(load(AUTO, tmp_path / "decoded")[0])
+    assert not unexpected
+    # FP8 rounds the activations too.
+    assert (results - expected).norm() <= (0.2 if "8" in name else 0.05) * expected.norm()
+    unpacked = model.state_dict()
+    for key, values in tensors(tmp_path / "decoded").items():
+        torch.testing.assert_close(unpacked[key].float(), values.float(), rtol=2**-7, atol=0)
+
+
+def test_fused_layers_share_a_global_scale_across_shards(tmp_path):
+    build("llama", tmp_path / "in", torch.bfloat16, shard_size="20KB")
+    convert_and_decode(tmp_path, "nvfp4")
+    source, output = tensors(tmp_path / "in"), tensors(tmp_path / "out")
+    for parts in (["self_attn.q", "self_attn.k", "self_attn.v"], ["mlp.gate", "mlp.up"]):
+        names = [f"model.layers.1.{part}_proj.weight" for part in parts]
+        (shared,) = {output[f"{name}_global_scale"].item() for name in names}
+        peak = max(source[name].abs().max().item() for name in names)
+        assert shared == pytest.approx(448 * 6 / peak, rel=0.01)
+
+
+def test_ragged_blocks_leave_the_activations_alone(tmp_path):
+    build("llama", tmp_path / "in", hidden_size=192, intermediate_size=700)
+    assert_loads_as_decoded(AUTO, tmp_path, "fp8-block", "--method", "mse")
+
+
+def test_formats_mix(tmp_path):
+    build("llama", tmp_path / "in", torch.bfloat16)
+    rules = ["--rule", "down=int8", "--rule", "o_proj=mxfp4"]
+    assert_loads_as_decoded(AUTO, tmp_path, "nvfp4", *rules, tolerance=0.05)
+
+
+@pytest.mark.parametrize("model_type", ["mixtral", "qwen2_moe"])
+@pytest.mark.parametrize("name", ["fp8", "mxfp4"])
+def test_experts(name, model_type, tmp_path):
+    build(model_type, tmp_path / "in", torch.bfloat16)
+    convert_and_decode(tmp_path, name)
+    drop_activations(tmp_path / "out")
+    (model, unexpected), (decoded, _) = (load(AUTO, tmp_path / each) for each in ("out", "decoded"))
+    assert not unexpected
+    torch.testing.assert_close(outputs_of(model), outputs_of(decoded), rtol=0, atol=0)
