@@ -9,7 +9,7 @@ endfunction()
 
 tbq_library(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json PRIVATE PkgConfig::xxhash
             PkgConfig::re2 Iconv::Iconv)
-tbq_library(io PUBLIC tbq_base)
+tbq_library(io PUBLIC tbq_base PRIVATE PkgConfig::re2)
 tbq_library(kernels PUBLIC tbq_base PRIVATE PkgConfig::hwy)
 tbq_library(codecs PUBLIC tbq_kernels)
 tbq_library(model PUBLIC tbq_codecs tbq_io)
@@ -20,6 +20,7 @@ tbq_library(output PUBLIC tbq_engine tbq_formats)
 tbq_library(calibrate PUBLIC tbq_output PRIVATE ${CMAKE_DL_LIBS})
 tbq_library(jobs PUBLIC tbq_calibrate)
 tbq_library(batch PUBLIC tbq_jobs)
+tbq_library(results PUBLIC tbq_jobs)
 
 add_library(tbq_algebra MODULE algebra/algebra.cpp)
 target_include_directories(tbq_algebra PRIVATE .)
@@ -37,15 +38,18 @@ function(tbq_loads_algebra target)
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
 endfunction()
 
-target_compile_definitions(
-  tbq_base
-  PUBLIC TBQ_VERSION="${PROJECT_VERSION}"
+target_compile_definitions(tbq_base
   PRIVATE $<$<BOOL:${TBQ_XXHASH_DISPATCH}>:TBQ_XXHASH_DISPATCH>)
 
+# The Python module holds these objects itself, since a wheel cannot hold a library's links.
+add_library(tbq_api OBJECT api/tbquant.cpp)
+target_include_directories(tbq_api PUBLIC api/include)
+target_link_libraries(tbq_api PUBLIC tbq_results)
+
 # Shared, so that a program that uses it needs none of the development packages above.
-add_library(tbquant SHARED api/tbquant.cpp)
+add_library(tbquant SHARED)
 add_library(tbquant::tbquant ALIAS tbquant)
-target_link_libraries(tbquant PRIVATE tbq_jobs)
+target_link_libraries(tbquant PRIVATE tbq_api)
 tbq_loads_algebra(tbquant)
 # Templates of other libraries would export our internals, for a program's own to take their place.
 target_link_options(tbquant PRIVATE LINKER:--exclude-libs,ALL)

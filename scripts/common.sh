@@ -27,14 +27,18 @@ python_for() {
   echo "$folder"
 }
 
+# conda_create FOLDER PACKAGE...: makes an environment from conda-forge.
+conda_create() {
+  local conda
+  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+    fail "install micromamba, so that ${*:2} can be fetched"
+  "$conda" create --yes --quiet --channel conda-forge --prefix "$@" >&2
+}
+
 # Installs conda-forge's llama.cpp, unless LLAMA_PREFIX names an installation, and prints its folder.
 llama_prefix() {
-  local folder=${LLAMA_PREFIX:-$build/llama} conda
-  if [[ ! -x $folder/bin/llama-quantize ]]; then
-    conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-      fail "llama.cpp is missing; install micromamba so that it can be fetched, or set LLAMA_PREFIX"
-    "$conda" create --yes --quiet --prefix "$folder" --channel conda-forge 'llama.cpp=9222=cpu*' >&2 || return
-  fi
+  local folder=${LLAMA_PREFIX:-$build/llama}
+  [[ -x $folder/bin/llama-quantize ]] || conda_create "$folder" 'llama.cpp=9222=cpu*' || return
   echo "$folder"
 }
 

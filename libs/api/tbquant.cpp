@@ -4,6 +4,8 @@
 
 #include "base/cancel.hpp"
 #include "jobs/run.hpp"
+#include "results/inspection.hpp"
+#include "results/verdict_json.hpp"
 
 namespace tbquant {
 namespace {
@@ -19,6 +21,12 @@ class Callbacks final : public tbq::Observer {
 
   void started(const tbq::Request& /*request*/, uint64_t bytes) override {
     progress_.total_bytes = bytes;
+  }
+
+  void entered(const tbq::Phase& phase) override {
+    progress_.phase = phase.name;
+    progress_.layer = phase.layer;
+    progress_.layers = phase.layers;
   }
 
   void advanced(uint64_t bytes) override {
@@ -90,6 +98,30 @@ Summary convert(const std::filesystem::path& model, const std::filesystem::path&
   summary.input_bytes = outcome.totals.input_bytes;
   summary.output_bytes = outcome.totals.output_bytes;
   return summary;
+}
+
+std::string inspect(const std::filesystem::path& file) {
+  try {
+    return tbq::inspection_json(*tbq::open_named_model(file));
+  } catch (const tbq::Error& error) {
+    throw Error(error.what());
+  }
+}
+
+std::string verify(const std::filesystem::path& file, const VerifyOptions& options) {
+  if (options.max_error && options.model.empty()) throw Error("max_error needs the source model");
+  try {
+    const tbq::Cancellation cancellation([&] { return options.stop_token.stop_requested(); });
+    const auto model = tbq::open_named_model(file);
+    const auto source = options.model.empty() ? nullptr : tbq::open_named_model(options.model);
+    tbq::Observer quiet;
+    const tbq::Verification found = tbq::verify(*model, source.get(), {options.threads}, quiet);
+    return tbq::verdict_json({*model, source.get(), found, options.max_error});
+  } catch (const tbq::Error& error) {
+    return tbq::failure_json(file, error.what());
+  } catch (const tbq::Cancelled&) {
+    throw Cancelled("the verification was cancelled");
+  }
 }
 
 }  // namespace tbquant

@@ -2,10 +2,14 @@
 
 #include "batch/conflicts.hpp"
 #include "batch/discovery.hpp"
+#include "jobs/run.hpp"
 #include "plan/assign.hpp"
 
 namespace tbq {
 namespace {
+
+// Looking at a model opens it twice, which would show in a batch of thousands of small ones.
+constexpr size_t kMostLookedAhead = 32;
 
 // Reads only as many indexes as it takes to find a match for each rule.
 void require_rules_match(const ConversionOptions& options, std::span<const Request> requests,
@@ -42,18 +46,37 @@ void remove_abandoned_under(const fs::path& root) {
 
 }  // namespace
 
-Batch::Batch(const fs::path& source, const fs::path& output, Share share, ConversionOptions options,
-             Observer& observer)
+Batch::Batch(const fs::path& source, const fs::path& output, Share share,
+             std::span<const std::string> excluded, ConversionOptions options, Observer& observer)
     : output_(output), options_(std::move(options)), records_(output, options_, observer) {
-  const std::vector<Request> all = find_models(source, output, options_.format, observer);
+  std::vector<Request> all = find_models(source, output, options_.format, observer);
   if (all.empty()) fail(source, "no model found under it", "check the folder");
   require_no_conflicts(all, output, options_.copy);
+  exclude_models(all, excluded);
   require_rules_match(options_, all, source);
   requests_ = share_of(all, share);
   options_.history_of = [this](const Request& request) {
     require_not_inside_a_model(request, output_);
     return records_.history_of(request);
   };
+}
+
+void Batch::look_ahead() {
+  std::vector<Request*> largest;
+  for (Request& request : requests_) largest.push_back(&request);
+  std::ranges::stable_sort(largest, std::greater(), &Request::expected_bytes);
+  largest.resize(std::min(largest.size(), kMostLookedAhead));
+  std::vector<Request> sample;
+  for (const Request* request : largest) sample.push_back(*request);
+
+  ConversionOptions rehearsal = options_;
+  rehearsal.dry_run = true;
+  rehearsal.stops_once_assigned = true;
+  Observer quiet;
+  const RunResult result = run_conversions(sample, rehearsal, quiet);
+  for (size_t index = 0; index < largest.size(); ++index) {
+    largest[index]->may_be_work = result.outcomes[index].status == Status::Converted;
+  }
 }
 
 void Batch::prepare_output() const {

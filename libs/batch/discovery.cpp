@@ -1,8 +1,11 @@
 #include "batch/discovery.hpp"
 
+#include <fnmatch.h>
+
 #include <set>
 
 #include "batch/records.hpp"
+#include "io/hub_cache.hpp"
 
 namespace tbq {
 namespace {
@@ -38,6 +41,12 @@ class Finder {
                                  "the models in it are converted", Cause::Inapplicable);
     }
     std::ranges::sort(found_, {}, &Request::name);
+    std::set<std::string> ids;
+    for (Request& request : found_) {
+      request.place = request.name;
+      const std::string id = hub_id_of(request.model);
+      if (!id.empty() && ids.insert(id).second) request.name = id;
+    }
     return std::move(found_);
   }
 
@@ -96,6 +105,22 @@ class Finder {
 std::vector<Request> find_models(const fs::path& source, const fs::path& output,
                                  const Format* asked, Observer& observer) {
   return Finder(source, output, observer).run(asked);
+}
+
+void exclude_models(std::vector<Request>& requests, std::span<const std::string> globs) {
+  for (const std::string& glob : globs) {
+    const std::string pattern = (fs::path(glob) / "").lexically_normal().parent_path();
+    // As in .gitignore, a pattern without a slash matches at any depth.
+    const bool at_any_depth = pattern.find('/') == std::string::npos;
+    const auto matches = [&](const std::string& name) {
+      return ::fnmatch(pattern.c_str(), name.c_str(), FNM_LEADING_DIR) == 0 ||
+             (at_any_depth &&
+              ::fnmatch(("*/" + pattern).c_str(), name.c_str(), FNM_LEADING_DIR) == 0);
+    };
+    std::erase_if(requests, [&](const Request& request) {
+      return matches(request.name) || matches(request.place);
+    });
+  }
 }
 
 }  // namespace tbq

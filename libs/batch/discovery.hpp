@@ -5,9 +5,12 @@
 
 namespace tbq {
 
-// Sorted by name. What cannot be examined or has no weights is listed too, to fail in its turn.
+// Sorted by place. What cannot be examined or has no weights is listed too, to fail in its turn.
 // `asked` is the outputs' format, or null for each model's own.
 std::vector<Request> find_models(const fs::path& source, const fs::path& output,
                                  const Format* asked, Observer& observer);
+
+// Drops those whose name or place, or a folder above them, matches one of the globs.
+void exclude_models(std::vector<Request>& requests, std::span<const std::string> globs);
 
 }  // namespace tbq

@@ -82,7 +82,7 @@ class Records::Record final : public History {
   Record(const Records& records, const Request& request)
       : records_(records),
         request_(request),
-        path_(records.folder_ / (fingerprint(request.name) + ".json")),
+        path_(records.folder_ / (fingerprint(request.place) + ".json")),
         source_(source_fingerprint(request, records.options_.copy)),
         source_path_(fingerprint(resolve(request.model).native())),
         recipe_(records.recipes_.at(request.format)),

@@ -93,6 +93,8 @@ std::vector<View> views_of_source(const Model& model, const Model& source);
 // Whether a folder, which may not exist, is a model itself.
 bool is_model_folder(const fs::path& folder);
 
+// For one that a user names, which may be by its ID in the Hub cache.
+std::unique_ptr<Model> open_named_model(const fs::path& name, ExtraFiles extra = {});
 // The content decides the format, not the name.
 std::unique_ptr<Model> open_model(const fs::path& path, ExtraFiles extra = {});
 

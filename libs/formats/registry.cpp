@@ -11,6 +11,7 @@
 #include "formats/signature.hpp"
 #include "formats/tbm/tbm.hpp"
 #include "formats/token_file.hpp"
+#include "io/hub_cache.hpp"
 
 namespace tbq {
 
@@ -99,6 +100,10 @@ void require_applicable(const Recipe& recipe, const Format& format, const fs::pa
 bool is_model_folder(const fs::path& folder) {
   return std::ranges::any_of(formats(),
                              [&](const Format* format) { return format->is_own_folder(folder); });
+}
+
+std::unique_ptr<Model> open_named_model(const fs::path& name, ExtraFiles extra) {
+  return open_model(weights_ending(name).empty() ? find_cached(name) : name, extra);
 }
 
 std::unique_ptr<Model> open_model(const fs::path& path, ExtraFiles extra) {

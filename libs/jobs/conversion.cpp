@@ -43,6 +43,10 @@ std::unique_ptr<Job> Conversion::run(const std::function<void()>& announce,
                                      const Meter::Report& report) {
   open();
   options_.recipe ? assign() : assign_floats();
+  if (options_.stops_once_assigned) {
+    announce();
+    return nullptr;
+  }
   lay_out();
   std::optional<SizeFit> fit;
   if (options_.recipe && options_.recipe->max_size) {
@@ -63,7 +67,7 @@ std::unique_ptr<Job> Conversion::run(const std::function<void()>& announce,
 }
 
 void Conversion::open() {
-  source_ = open_model(request_.model, options_.copy);
+  source_ = (history_ == nullptr ? open_named_model : open_model)(request_.model, options_.copy);
   // A batch names its outputs itself, so those names ask for nothing.
   format_ = options_.recipe ? &output_format(*source_, history_ == nullptr ? request_.output : "",
                                              options_.format)

@@ -32,6 +32,8 @@ struct ConversionOptions {
   Limits limits;
   std::vector<std::string> copy;  // Globs.
   bool dry_run = false;
+  bool skips_unsupported = false;    // In a batch.
+  bool stops_once_assigned = false;  // For a dry run that only asks whether a model is work.
   // Set by a batch, which also checks the rules and clears temporary files for all its models.
   std::function<std::unique_ptr<History>(const Request&)> history_of;
 };

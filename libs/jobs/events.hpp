@@ -18,9 +18,11 @@ struct Request {
   uint64_t expected_bytes = 0;
   const Format* format = nullptr;
   std::optional<Error> refusal;
+  std::string place;        // Within the source folder. That is its name too, outside a Hub cache.
+  bool may_be_work = true;  // Not if it is known to be up to date, or to be skipped or refused.
 };
 
-enum class Status : uint8_t { Converted, UpToDate, Skipped, Failed, NotRun };
+enum class Status : uint8_t { Converted, UpToDate, Skipped, Failed, NotRun, Verified };
 
 struct Outcome {
   Request request;

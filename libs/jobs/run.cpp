@@ -42,6 +42,7 @@ class Conversions final : public Workload {
         },
         state.progress.reporter(observer_));
     const Conversion& conversion = *state.conversion;
+
     outcome.totals = conversion.plan().totals(conversion.source());
     outcome.could_be_calibrated = options_.recipe && !options_.recipe->is_calibrated() &&
                                   Calibration::would_help(conversion.source(), conversion.plan());
@@ -78,7 +79,7 @@ class Conversions final : public Workload {
     for (const auto& [text, severity] : conversion.plan().notes) {
       observer_.noted(severity, request.name, text);
     }
-    if (options_.dry_run) return show_(request, conversion);
+    if (options_.dry_run) return show_ ? show_(request, conversion) : void();
     if (!conversion.replaced().empty()) {
       observer_.noted(Severity::Info, request.name,
                       request.output.native() + ": replacing " + conversion.replaced());
@@ -94,7 +95,9 @@ class Conversions final : public Workload {
       std::rethrow_exception(error);
     } catch (const Error& failure) {
       outcome.error = failure;
-      if (failure.cause() == Cause::Inapplicable && options_.history_of) {
+      if (options_.history_of &&
+          (failure.cause() == Cause::Inapplicable ||
+           (failure.cause() == Cause::Unsupported && options_.skips_unsupported))) {
         outcome.status = Status::Skipped;
       }
       // A full disk is one failure, however many models run into it.

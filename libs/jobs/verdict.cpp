@@ -9,6 +9,9 @@ namespace tbq {
 Verdict::Verdict(const Model& checked, const Model* original, const Verification& verification,
                  std::optional<double> max_error)
     : model(checked), source(original), problems(checked.faults) {
+  for (const std::string& name : model.altered_files()) {
+    warnings.push_back(in_quotes(name) + " is missing or has been edited");
+  }
   if (verification.has_other_source) {
     problems.emplace_back("it was calibrated from other weights than the source's");
   }

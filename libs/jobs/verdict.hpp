@@ -20,8 +20,9 @@ struct Verdict {
   const Model* source;
   std::vector<Row> rows;  // In listing order.
   std::vector<std::string> problems;
-  Deviation overall;                // Over the tensors that were encoded anew.
-  std::optional<size_t> worst_row;  // By relative error.
+  std::vector<std::string> warnings;  // Of files beside the weights.
+  Deviation overall;                  // Over the tensors that were encoded anew.
+  std::optional<size_t> worst_row;    // By relative error.
   bool has_checksums = false;
 };
 

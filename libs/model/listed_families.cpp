@@ -11,7 +11,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.down_proj *mlp.up_proj *self_attn.k_proj *self_attn.o_proj *self_attn.q_proj "
         "*self_attn.v_proj attention_layernorm feedforward_layernorm self_attn.k_norm "
         "self_attn.q_norm"}},
@@ -20,7 +20,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.down_proj *mlp.up_proj *self_attn.k_proj *self_attn.o_proj *self_attn.q_proj "
         "*self_attn.v_proj input_layernorm post_attention_layernorm"}},
       {"biogpt",
@@ -36,7 +36,7 @@ std::vector<ListedFamily> listed_families() {
        "transformer.",
        "h",
        "word_embeddings",
-       "ln_f word_embeddings_layernorm",
+       "lm_head ln_f word_embeddings_layernorm",
        {"*mlp.dense_4h_to_h *mlp.dense_h_to_4h *self_attention.dense "
         "*self_attention.query_key_value input_layernorm post_attention_layernorm"}},
       {"camembert",
@@ -52,14 +52,14 @@ std::vector<ListedFamily> listed_families() {
        "transformer.",
        "h",
        "wte",
-       "ln_f",
+       "lm_head ln_f",
        {"*attn.out_proj *attn.qkv_proj *mlp.fc_in *mlp.fc_out ln_1"}},
       {"cohere2",
        TiedGenerator,
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.down_proj *mlp.gate_proj *mlp.up_proj *self_attn.k_proj *self_attn.o_proj "
         "*self_attn.q_proj *self_attn.v_proj input_layernorm"}},
       {"data2vec-text",
@@ -84,7 +84,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*self_attn.kv_a_proj_with_mqa *self_attn.kv_b_proj *self_attn.o_proj input_layernorm "
         "post_attention_layernorm self_attn.kv_a_layernorm",
         "*mlp.down_proj *mlp.gate_proj *mlp.up_proj",
@@ -121,7 +121,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.down_proj *mlp.gate_proj *mlp.up_proj *self_attn.k_proj *self_attn.o_proj "
         "*self_attn.q_proj *self_attn.v_proj input_layernorm post_attention_layernorm"}},
       {"exaone4 olmo3",
@@ -129,7 +129,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.down_proj *mlp.gate_proj *mlp.up_proj *self_attn.k_proj *self_attn.o_proj "
         "*self_attn.q_proj *self_attn.v_proj post_attention_layernorm post_feedforward_layernorm "
         "self_attn.k_norm self_attn.q_norm"}},
@@ -138,7 +138,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.down_proj *mlp.gate_proj *mlp.up_proj *self_attn.o_proj *self_attn.q_proj "
         "input_layernorm post_attention_layernorm post_feedforward_layernorm "
         "pre_feedforward_layernorm self_attn.q_norm",
@@ -151,7 +151,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.down_proj *mlp.gate_up_proj *self_attn.k_proj *self_attn.o_proj *self_attn.q_proj "
         "*self_attn.v_proj input_layernorm post_attention_layernorm"}},
       {"glm4",
@@ -159,7 +159,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.down_proj *mlp.gate_up_proj *self_attn.k_proj *self_attn.o_proj *self_attn.q_proj "
         "*self_attn.v_proj input_layernorm post_attention_layernorm post_mlp_layernorm "
         "post_self_attn_layernorm"}},
@@ -168,7 +168,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*self_attn.k_proj *self_attn.o_proj *self_attn.q_proj *self_attn.v_proj input_layernorm "
         "post_attention_layernorm",
         "*mlp.down_proj *mlp.gate_proj *mlp.up_proj",
@@ -181,7 +181,7 @@ std::vector<ListedFamily> listed_families() {
        "transformer.",
        "h",
        "wte",
-       "ln_f wpe",
+       "lm_head ln_f wpe",
        {"*attn.attention.k_proj *attn.attention.out_proj *attn.attention.q_proj "
         "*attn.attention.v_proj *mlp.c_fc *mlp.c_proj ln_1 ln_2"}},
       {"gpt_neox",
@@ -197,14 +197,14 @@ std::vector<ListedFamily> listed_families() {
        "transformer.",
        "h",
        "wte",
-       "ln_f",
+       "lm_head ln_f",
        {"*attn.k_proj *attn.out_proj *attn.q_proj *attn.v_proj *mlp.fc_in *mlp.fc_out ln_1"}},
       {"helium ministral ministral3 seed_oss",
        Generator,
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.down_proj *mlp.gate_proj *mlp.up_proj *self_attn.k_proj *self_attn.o_proj "
         "*self_attn.q_proj *self_attn.v_proj input_layernorm post_attention_layernorm"}},
       {"hunyuan_v1_dense",
@@ -212,7 +212,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.down_proj *mlp.gate_proj *mlp.up_proj *self_attn.k_proj *self_attn.o_proj "
         "*self_attn.q_proj *self_attn.v_proj input_layernorm post_attention_layernorm "
         "self_attn.key_layernorm self_attn.query_layernorm"}},
@@ -221,7 +221,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "embedding_norm",
+       "embedding_norm lm_head",
        {"*feed_forward.w1 *feed_forward.w2 *feed_forward.w3 ffn_norm operator_norm",
         "*conv.in_proj *conv.out_proj conv.conv",
         "*self_attn.k_proj *self_attn.out_proj *self_attn.q_proj *self_attn.v_proj "
@@ -231,7 +231,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*block_sparse_moe.experts.#.w1 *block_sparse_moe.experts.#.w2 "
         "*block_sparse_moe.experts.#.w3 *self_attn.k_proj *self_attn.o_proj *self_attn.q_proj "
         "*self_attn.v_proj block_sparse_moe.gate input_layernorm post_attention_layernorm"}},
@@ -255,14 +255,14 @@ std::vector<ListedFamily> listed_families() {
        "transformer.",
        "blocks",
        "wte",
-       "norm_f",
+       "lm_head norm_f",
        {"*attn.Wqkv *attn.out_proj *ffn.down_proj *ffn.up_proj norm_1 norm_2"}},
       {"olmo",
        Generator,
        "model.",
        "layers",
        "embed_tokens",
-       "",
+       "lm_head",
        {"*mlp.down_proj *mlp.gate_proj *mlp.up_proj *self_attn.k_proj *self_attn.o_proj "
         "*self_attn.q_proj *self_attn.v_proj"}},
       {"olmoe",
@@ -270,7 +270,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.experts.#.down_proj *mlp.experts.#.gate_proj *mlp.experts.#.up_proj "
         "*self_attn.k_proj *self_attn.o_proj *self_attn.q_proj *self_attn.v_proj input_layernorm "
         "mlp.gate post_attention_layernorm self_attn.k_norm self_attn.q_norm"}},
@@ -279,7 +279,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "final_layernorm",
+       "final_layernorm lm_head",
        {"*mlp.dense_4h_to_h *mlp.dense_h_to_4h *self_attn.dense *self_attn.query_key_value "
         "input_layernorm post_attention_layernorm",
         "self_attn.k_layernorm self_attn.q_layernorm"}},
@@ -288,7 +288,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "final_layernorm",
+       "final_layernorm lm_head",
        {"*mlp.fc1 *mlp.fc2 *self_attn.dense *self_attn.k_proj *self_attn.q_proj *self_attn.v_proj "
         "input_layernorm",
         "self_attn.k_layernorm self_attn.q_layernorm"}},
@@ -297,7 +297,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*self_attn.k_proj *self_attn.o_proj *self_attn.q_proj *self_attn.v_proj input_layernorm "
         "post_attention_layernorm",
         "*mlp.down_proj *mlp.gate_proj *mlp.up_proj",
@@ -309,7 +309,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.experts.#.down_proj *mlp.experts.#.gate_proj *mlp.experts.#.up_proj "
         "*mlp.shared_expert.down_proj *mlp.shared_expert.gate_proj *mlp.shared_expert.up_proj "
         "input_layernorm mlp.gate mlp.shared_expert_gate post_attention_layernorm",
@@ -322,7 +322,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.down_proj *mlp.gate_proj *mlp.up_proj input_layernorm post_attention_layernorm",
         "*linear_attn.in_proj_qkv *linear_attn.in_proj_z *linear_attn.out_proj linear_attn.conv1d "
         "linear_attn.in_proj_a linear_attn.in_proj_b linear_attn.norm",
@@ -333,7 +333,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*self_attn.k_proj *self_attn.o_proj *self_attn.q_proj *self_attn.v_proj input_layernorm "
         "post_attention_layernorm self_attn.k_norm self_attn.q_norm",
         "*mlp.down_proj *mlp.gate_proj *mlp.up_proj",
@@ -343,7 +343,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"input_layernorm post_attention_layernorm",
         "*linear_attn.in_proj_qkvz *linear_attn.out_proj linear_attn.conv1d "
         "linear_attn.in_proj_ba linear_attn.norm",
@@ -358,7 +358,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.c_fc *mlp.c_proj *self_attn.k_proj *self_attn.o_proj *self_attn.q_proj "
         "*self_attn.v_proj input_layernorm post_attention_layernorm"}},
       {"vaultgemma",
@@ -366,7 +366,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "norm",
+       "lm_head norm",
        {"*mlp.down_proj *mlp.gate_proj *mlp.up_proj *self_attn.k_proj *self_attn.o_proj "
         "*self_attn.q_proj *self_attn.v_proj input_layernorm pre_feedforward_layernorm"}},
       {"vit",
@@ -383,7 +383,7 @@ std::vector<ListedFamily> listed_families() {
        "model.",
        "layers",
        "embed_tokens",
-       "layer_norm",
+       "layer_norm lm_head",
        {"*fc1 *fc2 *self_attn.k_proj *self_attn.out_proj *self_attn.q_proj *self_attn.v_proj "
         "final_layer_norm self_attn_layer_norm"}},
       {"xlm-roberta-xl",

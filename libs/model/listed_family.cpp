@@ -81,11 +81,8 @@ std::vector<Architecture> ListedFamily::expanded() const {
   }
   if (!embedding.empty()) family.outer_modules.push_back({embedding, Role::Embedding});
   for (const std::string_view name : words_of(outer_modules)) {
-    family.outer_modules.push_back({name, Role::Other});
+    family.outer_modules.push_back({name, name == "lm_head" ? Role::Head : Role::Other});
   }
-  // GPT-NeoX saves its head under another name than it loads it by.
-  if (family.generates_text && base != "gpt_neox.")
-    family.outer_modules.push_back({"lm_head", Role::Head});
 
   std::vector<Architecture> families;
   for (const std::string_view type : words_of(model_types)) {

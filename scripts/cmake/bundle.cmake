@@ -1,11 +1,16 @@
 # Runs at install time: copies every library that `binary` and `module` need, except the C library,
 # and the copyright notices that Debian keeps for them.
+set(from_host "^ld-" "^lib(c|m|dl|rt|pthread)\\.so")
+if(is_wheel)
+  # One process has one C++ runtime, which other Python modules may need to be newer.
+  list(APPEND from_host "^lib(stdc\\+\\+|gcc_s)\\.so")
+endif()
 file(
   GET_RUNTIME_DEPENDENCIES
   EXECUTABLES ${binary}
   MODULES ${module}
   RESOLVED_DEPENDENCIES_VAR libraries
-  PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread)\\.so")
+  PRE_EXCLUDE_REGEXES ${from_host})
 foreach(library ${libraries})
   get_filename_component(name ${library} NAME)
   get_filename_component(real ${library} REALPATH)

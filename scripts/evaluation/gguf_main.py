@@ -8,6 +8,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
+from size_chart import Points, draw
 
 ROW_STEP = 16  # Decoding in Python is slow, so errors are taken from a sample of the rows.
 
@@ -51,26 +52,45 @@ def main() -> None:
     parser.add_argument("--text", type=Path, required=True, help="to measure divergence on")
     parser.add_argument("--chunks", type=int, default=8, help="of 512 tokens")
     parser.add_argument("--imatrix", type=Path, help="in GGUF form, from another text")
+    parser.add_argument("--calibrate", type=Path, help="the checkpoint, to calibrate from too")
+    parser.add_argument("--calibration-tokens", type=int, default=65536)
+    parser.add_argument("--chart", type=Path, help="an SVG to draw")
     parser.add_argument("--binary", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--llama", type=Path, required=True, help=argparse.SUPPRESS)
     given = parser.parse_args()
     flags = ["--imatrix", given.imatrix] if given.imatrix else []
+    points: Points = {}
     with tempfile.TemporaryDirectory() as folder:
         base, ours, peer = (Path(folder) / name for name in ("base", "ours.gguf", "peer.gguf"))
         measure = [given.llama / "llama-perplexity", "-c", 512, "--kl-divergence-base", base, "-m"]
         run(*measure, given.model, "-f", given.text, "--chunks", given.chunks)
-        print("| Preset | KL, tb-quant | KL, llama-quantize | Error ratio, median | Worst |")
-        print("| --- | --- | --- | --- | --- |")
+
+        def row(maker: str, preset: str, model: Path, note: str = "") -> None:
+            log = run(*measure, model, "--kl-divergence")
+            divergence, error = re.findall(r"Mean +KLD: +(\S+) ± +(\S+)", log)[0]
+            size = model.stat().st_size
+            points.setdefault(maker, {})[preset] = (size, float(divergence))
+            print(f"| {preset} | {maker} | {size} | {divergence} ± {error} | {note} |", flush=True)
+
+        def convert(source: Path, *words: object) -> Path:
+            run(given.binary, source, ours, "--force", "--no-sync", *words)
+            return ours
+
+        print("| Preset | Maker | Bytes | KL | Squared error over the peer's |\n" + "| --- " * 5 + "|")
         for preset in given.presets:
-            run(given.binary, given.model, ours, preset, "--force", "--no-sync", *flags)
             run(given.llama / "llama-quantize", *flags, given.model, peer, preset)
-            cells = [preset]
-            for model in (ours, peer):
-                log = run(*measure, model, "--kl-divergence")
-                cells.append(" ± ".join(re.findall(r"Mean +KLD: +(\S+) ± +(\S+)", log)[0]))
+            row("llama-quantize", preset, peer)
+            convert(given.model, preset, *flags)
             ratios = error_ratios(given.model, ours, peer, given.imatrix)
-            cells += [f"{np.median(ratios):.3f}", f"{max(ratios):.3f}"]
-            print(f"| {' | '.join(cells)} |", flush=True)
+            row("tb-quant", preset, ours, f"median {np.median(ratios):.3f}, most {max(ratios):.3f}")
+            size = ["--max-size", peer.stat().st_size]
+            row("tb-quant --max-size", preset, convert(given.model, *size, *flags))
+            if given.calibrate:
+                slow = ["--method", "calibrated", "--calibration-tokens", given.calibration_tokens]
+                row("calibrated", preset, convert(given.calibrate, preset, *slow))
+                row("calibrated, --max-size", preset, convert(given.calibrate, *size, *slow))
+    if given.chart:
+        draw(points, given.model.stem, given.chart)
 
 
 if __name__ == "__main__":

@@ -8,41 +8,42 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 from quality import Judge
-from quantizers import Recipe
+from quantizers import Recipe, Run
 
 METHODS = ("mse", "minmax")
 
 
-def compare_quality(recipes: list[Recipe], judge: Judge, scratch: Path) -> None:
-    def row(recipe: str, tool: str, folder: Path | None) -> None:
+def compare_quality(recipe: Recipe, judge: Judge, scratch: Path, tokens: Path | None) -> None:
+    def row(tool: str, folder: Path, done: Run) -> None:
         perplexity, divergence = judge.judge(folder)
-        print(f"| {recipe} | {tool} | {perplexity:.2f} | {divergence:.5f} |", flush=True)
+        cost = f"{done.seconds:.1f} | {done.mebibytes:.0f}"
+        print(f"| {recipe} | {tool} | {perplexity:.2f} | {divergence:.5f} | {cost} |", flush=True)
+        shutil.rmtree(peer, ignore_errors=True)
 
-    print("| Recipe | Quantizer | Perplexity | Mean KL |\n| --- | --- | --- | --- |")
-    row("original", "", None)
-    for recipe in recipes:
-        name = f"{recipe.dtype}, {recipe.scheme}, {recipe.group_size}"
-        for method in METHODS:
-            recipe.run_ours(scratch / "ours", "--method", method)
-            row(name, f"tb-quant {method}", scratch / "ours")
-        shutil.rmtree(scratch / "peer", ignore_errors=True)
-        recipe.run_peer(scratch / "peer", scratch / "ours")
-        row(name, "llm-compressor", scratch / "peer")
+    ours, peer = scratch / "ours", scratch / "peer"
+    for method in METHODS:
+        row(f"tb-quant {method}", ours, recipe.run_ours(ours, "--method", method))
+    row("llm-compressor", peer, recipe.run_peer(peer, ours))
+    if tokens:
+        flags = ("--method", "calibrated", "--calibration", tokens)
+        row("tb-quant calibrated", ours, recipe.run_ours(ours, *flags))
+        row("llm-compressor GPTQ", peer, recipe.run_peer(peer, ours, tokens))
 
 
-def compare_speed(recipe: Recipe, scratch: Path) -> None:
+def compare_speed(recipe: Recipe, scratch: Path, runs: int) -> None:
     rounds = []
-    for _ in range(4):  # The first only fills the caches.
+    recipe.run_ours(scratch / METHODS[0])  # Fills the caches.
+    for _ in range(runs):
         for folder in scratch.iterdir():
             shutil.rmtree(folder)
         ours = [recipe.run_ours(scratch / method, "--method", method) for method in METHODS]
-        rounds.append([*ours, *recipe.run_peer(scratch / "peer", scratch / METHODS[0])])
-    *ours, whole, without_start = map(statistics.median, zip(*rounds[1:], strict=True))
-    print(f"llm-compressor: {whole:.2f} s, or {without_start:.2f} s without Python's start-up")
-    for method, seconds in zip(METHODS, ours, strict=True):
-        print(
-            f"{method}: {seconds:.2f} s, {whole / seconds:.1f}x or {without_start / seconds:.1f}x"
-        )
+        rounds.append([recipe.run_peer(scratch / "peer", scratch / METHODS[0]), *ours])
+    peer, *medians = (
+        statistics.median(done.seconds for done in column) for column in zip(*rounds, strict=True)
+    )
+    print(f"{recipe}: llm-compressor {peer:.2f} s, without Python's start-up")
+    for method, seconds, done in zip(METHODS, medians, ours, strict=True):
+        print(f"  {method}: {seconds:.2f} s, {peer / seconds:.1f}x, {done.mebibytes:.0f} MiB")
 
 
 def main() -> None:
@@ -52,7 +53,9 @@ def main() -> None:
         "--text", type=Path, help="English text; without it, only speed is measured"
     )
     parser.add_argument("--tokens", type=int, default=20480)
-    parser.add_argument("--recipes", nargs="+", default=["int4,symmetric"], metavar="TYPE,SCHEME")
+    parser.add_argument("--recipes", nargs="+", default=["int4"], metavar="TYPE[,SCHEME]")
+    parser.add_argument("--calibration", type=Path, help="JSON lines, for both tools to calibrate")
+    parser.add_argument("--runs", type=int, default=3, help="of the speed's measurement")
     parser.add_argument("--group-size", type=int, default=128)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--binary", type=Path, required=True, help=argparse.SUPPRESS)
@@ -68,15 +71,19 @@ def main() -> None:
             )
         )
     recipes = [
-        Recipe(arguments.binary, model, dtype, scheme, arguments.group_size, arguments.threads)
-        for dtype, scheme in (text.split(",") for text in arguments.recipes)
+        Recipe(arguments.binary, model, arguments.threads, arguments.group_size, *text.split(","))
+        for text in arguments.recipes
     ]
     with tempfile.TemporaryDirectory() as scratch:
-        if arguments.text:
-            judge = Judge(model, arguments.text.read_text("utf-8-sig"), arguments.tokens)
-            compare_quality(recipes, judge, Path(scratch))
-        else:
-            compare_speed(recipes[0], Path(scratch))
+        if not arguments.text:
+            for recipe in recipes:
+                compare_speed(recipe, Path(scratch), arguments.runs)
+            return
+        judge = Judge(model, arguments.text.read_text("utf-8-sig"), arguments.tokens)
+        print(f"The original's perplexity is {judge.judge(None)[0]:.2f}.\n")
+        print("| Recipe | Quantizer | Perplexity | Mean KL | Seconds | MiB |\n" + "| --- " * 6 + "|")
+        for recipe in recipes:
+            compare_quality(recipe, judge, Path(scratch), arguments.calibration)
 
 
 if __name__ == "__main__":

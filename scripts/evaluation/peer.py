@@ -15,7 +15,7 @@ def main() -> None:
     model_free_ptq(
         job["model"],
         job["output"],
-        scheme,
+        job["preset"] or scheme,
         ignore=job["ignore"],
         max_workers=job["threads"],
         device="cpu",

@@ -112,6 +112,8 @@ def propose(model_type: str) -> str:
     generates = auto_class(model_type) is transformers.AutoModelForCausalLM
     ties = getattr(models[0].config, "tie_word_embeddings", True)
     kind = "Encoder" if not generates else "TiedGenerator" if ties else "Generator"
+    if generates and "lm_head" in saved_names(tiny_model(model_type, tie_word_embeddings=False)):
+        outer = [names | {"lm_head"} for names in outer]
     others = quoted(sorted(set.intersection(*outer) - {embedding}))
     listed = ", ".join(quoted(words) for words in groups.values())
     return f'{kind}, "{base}", "{layers}", "{embedding}", {others}, {{{listed}}}'

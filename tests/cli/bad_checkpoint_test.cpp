@@ -94,11 +94,10 @@ TEST_F(BadCheckpoint, AlreadyQuantized) {
 }
 
 TEST_F(BadCheckpoint, ArchitecturesThatWouldLoadWrongly) {
-  expect_config_refusal({{"model_type", "gpt2"}}, {"Conv1D", "llama, "});
+  expect_config_refusal({{"model_type", "gpt2"}}, {"Conv1D", "docs/checkpoints.md"});
   expect_config_refusal({{"model_type", "novel"}}, {"'novel'", "untested"});
   expect_config_refusal({{"model_type", nullptr}}, {"model_type"});
-  good_.arrays["model.layers.0.mlp.experts.0.w1.weight"] = good_.arrays["lm_head.weight"];
-  expect_config_refusal({{"model_type", "mixtral"}}, {"mixture of experts"});
+  expect_config_refusal({{"model_type", "granitemoe"}}, {"its experts", "NAME.gguf"});
 }
 
 TEST_F(BadCheckpoint, AnAdapterIsNotDroppedSilently) {

@@ -166,7 +166,8 @@ TEST_F(Batch, AFullDiskStopsItOnce) {
 
 TEST_F(Batch, ASecondRunWritesNothingAndReadsOnlyItsRecords) {
   ASSERT_TRUE(succeeded(batch()));
-  const Result again = batch({}, {"write:1:short rename:1:short map:1:short read:4:short"});
+  // Each of the three is read twice: for the progress's total, and in its turn.
+  const Result again = batch({}, {"write:1:short rename:1:short map:1:short read:7:short"});
   EXPECT_THAT(again.out, HasSubstr("3 up to date"));
   EXPECT_THAT(again.err, Not(HasSubstr("[fault]")));
 }

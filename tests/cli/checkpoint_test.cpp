@@ -173,8 +173,10 @@ TEST_F(Checkpoint, RulesReachOnlyLinearLayers) {
   EXPECT_EQ(result.scheme_of(kDown),
             (Json{{"num_bits", 8}, {"type", "int"}, {"symmetric", true}, {"strategy", "channel"}}));
   EXPECT_EQ(result.scheme_of("layers.2.mlp.down_proj")["num_bits"], 4);
-  EXPECT_TRUE(refused(convert("in", "out", {"--rule", "lm_head=int8"}),
-                      {"no tensor that can be quantized"}));
+  ASSERT_TRUE(succeeded(convert("in", "out", {"--rule", "lm_head=int8"})));
+  EXPECT_EQ(CheckpointFiles::read("out").scheme_of("lm_head")["num_bits"], 8);
+  EXPECT_TRUE(
+      refused(convert("in", "out", {"--rule", "embed=int8"}), {"no tensor that can be quantized"}));
   EXPECT_TRUE(refused(convert("in", "out", {"--rule", ".=keep"}), {"no linear layer"}));
 }
 

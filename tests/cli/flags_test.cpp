@@ -66,7 +66,7 @@ TEST_F(Flags, ManualCompletionAndDocsNameExactlyTheRealFlags) {
   const fs::path root = TBQ_SOURCE_DIR;
   const std::string completion = read_file(root / "apps/tb-quant/completion.bash");
   std::set<std::string> all;
-  for (const std::string command : {"", "batch", "inspect", "verify", "dequantize"}) {
+  for (const std::string command : {"", "batch", "inspect", "verify", "evaluate", "dequantize"}) {
     const std::string help = run(command.empty() ? Words{"--help"} : Words{command, "--help"}).out;
     const std::set<std::string> real = flags_in(help.substr(0, help.find("Example")));
     all.insert(real.begin(), real.end());

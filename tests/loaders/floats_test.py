@@ -24,13 +24,6 @@ def error_of(folder, output):
     return json.loads(verdict.stdout)["overall"]["relative_error"]
 
 
-def drop_activations(folder):
-    config = json.loads((folder / "config.json").read_text())
-    for group in config["quantization_config"]["config_groups"].values():
-        group.pop("input_activations", None)
-    (folder / "config.json").write_text(json.dumps(config))
-
-
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
 @pytest.mark.parametrize("name", SCHEMES)
 def test_minmax_gives_llm_compressors_values_and_mse_less_error(name, dtype, tmp_path):
@@ -93,8 +86,4 @@ def test_formats_mix(tmp_path):
 @pytest.mark.parametrize("name", ["fp8", "mxfp4"])
 def test_experts(name, model_type, tmp_path):
     build(model_type, tmp_path / "in", torch.bfloat16)
-    convert_and_decode(tmp_path, name)
-    drop_activations(tmp_path / "out")
-    (model, unexpected), (decoded, _) = (load(AUTO, tmp_path / each) for each in ("out", "decoded"))
-    assert not unexpected
-    torch.testing.assert_close(outputs_of(model), outputs_of(decoded), rtol=0, atol=0)
+    assert_loads_as_decoded(AUTO, tmp_path, name)

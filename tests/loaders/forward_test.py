@@ -88,7 +88,7 @@ def test_calibrated_outputs_load_and_evaluate_agrees(model_type, tmp_path):
     assert slow < quick < 0.1
 
 
-@pytest.mark.parametrize("case", [CASES[0], CASES[-4], CASES[-2]])
+@pytest.mark.parametrize("case", [("llama", {}), ("qwen2", WINDOWS), ("gemma3_text", GEMMA)])
 def test_sampled_text_follows_the_model(case, tmp_path):
     """A model that is nearly sure of each next token finds only its own text likely."""
     build(tmp_path / "in", case[0], **case[1] | {"tie_word_embeddings": False})

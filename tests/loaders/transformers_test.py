@@ -2,17 +2,15 @@
 
 import json
 import re
-from pathlib import Path
+
 
 import pytest
 import torch
 import transformers
-from common import assert_loads_as_decoded, build, tb_quant
+from common import SUPPORTED, assert_loads_as_decoded, build, tb_quant
 from safetensors.torch import load_file, save_file
 from tiny_models import auto_class, tiny_model
 
-MANUAL = (Path(__file__).parents[2] / "docs/checkpoints.md").read_text()
-SUPPORTED = re.findall(r"`([\w-]+)`", re.search(r"(?s)\n\| Generators.*?\n\n", MANUAL)[0])
 GEMMA4_EXPERTS = {
     "enable_moe_block": True,
     "num_experts": 4,
@@ -41,6 +39,9 @@ def test_the_manual_lists_exactly_the_supported_types(tmp_path):
 @pytest.mark.parametrize("flags", ["", "--dtype int8 --group-size row --rule .=int8"])
 def test_supported_types(model_type, flags, tmp_path):
     build(model_type, tmp_path / "in", **{"tie_word_embeddings": False} if flags else {})
+    if model_type == "modernbert":
+        assert "use --dtype fp8" in tb_quant(tmp_path / "in", tmp_path / "out").stderr
+        flags = "fp8"
     assert_loads_as_decoded(auto_class(model_type), tmp_path, *flags.split())
 
 

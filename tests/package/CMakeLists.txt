@@ -7,7 +7,7 @@ if(TBQUANT_GIT)
   FetchContent_Declare(tbquant GIT_REPOSITORY ${TBQUANT_GIT} GIT_TAG ${TBQUANT_COMMIT})
   FetchContent_MakeAvailable(tbquant)
 else()
-  find_package(tbquant 0.1 REQUIRED)
+  find_package(tbquant 0.2 REQUIRED)
 endif()
 
 add_executable(quantize main.cpp)

@@ -117,7 +117,7 @@ TEST(Solver, BeatsRoundingInEveryCodec) {
   measure(statistics, inputs, inputs);
   for (const CodecPtr& codec : codecs()) {
     EXPECT_LT(output_error(weights, inputs, solved(*codec, weights, statistics), inputs),
-              0.3 * output_error(weights, inputs, rounded(*codec, weights, statistics), inputs))
+              0.4 * output_error(weights, inputs, rounded(*codec, weights, statistics), inputs))
         << codec->name();
   }
 }

@@ -1,7 +1,10 @@
+#include <sstream>
+
 #include "base/cancel.hpp"
 #include "base/text.hpp"
 #include "batch/batch.hpp"
 #include "commands/commands.hpp"
+#include "io/hub_cache.hpp"
 #include "jobs/run.hpp"
 #include "reports/report_files.hpp"
 #include "reports/run_report.hpp"
@@ -25,8 +28,9 @@ RunResult run(std::span<const Request> requests, const ConversionOptions& option
 
 RunResult run_batch(const Arguments& arguments, Console& console, Progress& progress) {
   try {
-    const Batch batch(arguments.model, arguments.output, arguments.share, arguments.options,
-                      progress);
+    Batch batch(arguments.model, arguments.output, arguments.share, arguments.excluded,
+                arguments.options, progress);
+    if (progress.is_shown()) batch.look_ahead();
     if (!arguments.options.dry_run) batch.prepare_output();
     return run(batch.requests(), batch.options(), console, progress);
   } catch (const Cancelled&) {
@@ -39,7 +43,8 @@ RunResult run_batch(const Arguments& arguments, Console& console, Progress& prog
 
 int run_convert(const Arguments& arguments, Console& console) {
   Progress progress(arguments, console);
-  const Request request = {arguments.model, arguments.model, arguments.output};
+  const std::string id = hub_id_of(arguments.model);
+  const Request request = {id.empty() ? arguments.model : id, arguments.model, arguments.output};
   const RunResult result =
       arguments.command == Command::Batch
           ? run_batch(arguments, console, progress)
@@ -50,14 +55,12 @@ int run_convert(const Arguments& arguments, Console& console) {
   progress.summarize(result.outcomes);
 
   const std::string summary = summary_text(result.outcomes, arguments, progress.seconds());
-  if (!summary.empty()) console.log_to_file(Level::info, summary.substr(0, summary.find('\n')));
-  if (!arguments.print_rules) console.print_result(summary);
-  if (!arguments.report.empty()) {
-    write_report_file(arguments.report, report_text(result.outcomes, arguments, progress.seconds()),
-                      arguments.options.sync);
-  }
+  std::istringstream lines(summary);
+  for (std::string line; std::getline(lines, line);) console.log_to_file(Level::info, line);
+  if (!arguments.print_rules) console.print_prose(summary);
+  const int status = report_outcomes(result.outcomes, arguments, progress.seconds());
   progress.deliver_events();
-  return std::ranges::any_of(result.outcomes, &Outcome::went_wrong) ? kExitFailed : kExitDone;
+  return status;
 }
 
 }  // namespace tbq

@@ -39,8 +39,8 @@ std::string evaluation_json(const Evaluation& found, const Arguments& arguments,
 }  // namespace
 
 int run_evaluate(const Arguments& arguments, Console& console) {
-  const std::unique_ptr<Model> model = open_model(arguments.file);
-  const std::unique_ptr<Model> source = open_model(arguments.model);
+  const std::unique_ptr<Model> model = open_named_model(arguments.file);
+  const std::unique_ptr<Model> source = open_named_model(arguments.model);
   TextChoice choice = {nullptr, kDefaultEvaluationTokens, arguments.seed};
   if (!arguments.tokens.empty()) choice = {read_token_file(arguments.tokens, 2), UINT64_MAX};
 

@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 
 #include "base/text.hpp"
-#include "base/version.hpp"
 #include "options/config_file.hpp"
 
 namespace tbq {
@@ -27,7 +26,16 @@ Examples:
 
 Exit status: 0 done, 1 a conversion or check failed, 2 wrong usage.)";
 
-constexpr const char* kModelHelp = "A GGUF file, a checkpoint or a .tbm file";
+constexpr const char* kModelHelp = "A GGUF, checkpoint or .tbm; or a cached ORG/NAME";
+
+// A model's own folder has a config or weights at its top.
+bool is_folder_of_models(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored) &&
+         std::ranges::none_of(formats(), [&](const Format* format) {
+           return format->is_folder() && !format->search(path, list_folder(path)).empty();
+         });
+}
 
 std::optional<Command> command_named(std::string_view word) {
   if (word == "batch") return Command::Batch;
@@ -61,9 +69,8 @@ class Parser {
  public:
   explicit Parser(Command command) {
     arguments_.command = command;
-    app_.get_formatter()->column_width(32);
-    app_.set_version_flag("--version", std::string("tb-quant ") + kVersion,
-                          "Print the version and exit");
+    app_.get_formatter()->column_width(30);
+    app_.set_version_flag("--version", "tb-quant " TBQ_VERSION, "Print the version and exit");
     switch (command) {
       case Command::Convert:
         define_convert();
@@ -100,6 +107,9 @@ class Parser {
     if (!max_memory_.empty()) options.limits.max_memory = parse_size(max_memory_).value();
     options.sync = no_sync_ ? Sync::No : Sync::Yes;
     arguments_.share = Share::parse(share_);
+    arguments_.has_many_models =
+        arguments_.command == Command::Batch ||
+        (arguments_.command == Command::Verify && is_folder_of_models(arguments_.file));
     const CLI::Option* config = app_.get_config_ptr();
     if (config != nullptr && config->count() > 0) arguments_.config = config->results().back();
     return arguments_;
@@ -154,6 +164,9 @@ class Parser {
     app_.add_option("--shard", share_, "Take share I, from 0, of N size-balanced shares")
         ->type_name("I/N")
         ->check(parsed_by(Share::parse));
+    add_exclude();
+    app_.add_flag("--skip-unsupported", arguments_.options.skips_unsupported,
+                  "Report other architectures as skipped, not failed");
     add_recipe();
     add_writing();
   }
@@ -167,9 +180,10 @@ class Parser {
   void define_verify() {
     describe(
         "tb-quant verify",
-        "Checks a converted model's structure and checksums, and compares it with its source.",
+        "Checks a converted model, or a folder of them, and compares it with its source.",
         "Examples:\n  tb-quant verify model.int4.tbm\n"
-        "  tb-quant verify model.int4.tbm --model model.tbm --max-error 0.15 --html errors.html");
+        "  tb-quant verify model.int4.tbm --model model.tbm --max-error 0.15 --html errors.html\n"
+        "  tb-quant verify models-int4/ --model models/ --report verify.xml");
     add_file_and_json();
     CLI::Option* model =
         add_path("--model", arguments_.model, "SOURCE", "Compare every weight with this model's");
@@ -181,6 +195,8 @@ class Parser {
         ->needs(model);
     add_path("--html", arguments_.html, "FILE", "Write a page that charts each tensor's error")
         ->needs(model);
+    add_exclude();
+    add_report();
     add_running();
   }
 
@@ -210,13 +226,28 @@ class Parser {
     add_writing();
   }
 
+  void add_exclude() {
+    app_.add_option("--exclude", arguments_.excluded,
+                    "Leave out the models whose path or ID matches")
+        ->type_name("GLOB")
+        ->allow_extra_args(false);
+  }
+
+  void add_report() {
+    add_path("--report", arguments_.report, "FILE",
+             "Write the outcome as JSON, or JUnit for *.xml");
+  }
+
   void add_file_and_json() {
     add_path("FILE", arguments_.file, "", kModelHelp)->required();
     app_.add_flag("--json", arguments_.json, "Print JSON instead of text");
   }
 
   void add_model_and_output() {
-    add_path("--model,IN", arguments_.model, "PATH", kModelHelp)->required();
+    const bool decodes = arguments_.command == Command::Dequantize;
+    add_path("--model,IN", arguments_.model, "PATH",
+             decodes ? "A quantized GGUF, checkpoint or .tbm" : kModelHelp)
+        ->required();
     add_path("--output,OUT", arguments_.output, "PATH", "The file or folder to write")->required();
   }
 
@@ -280,8 +311,7 @@ class Parser {
     app_.add_flag("--no-sync", no_sync_,
                   "Do not wait for the disk; a power cut may then lose the output");
     app_.add_flag("--dry-run", arguments_.options.dry_run, "Print the plan and write nothing");
-    add_path("--report", arguments_.report, "FILE",
-             "Write each model's outcome as JSON, or as JUnit for *.xml");
+    add_report();
     add_running();
   }
 

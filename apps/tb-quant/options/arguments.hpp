@@ -19,6 +19,8 @@ struct Arguments {
   std::string output;
   std::string file;  // To inspect, verify or evaluate.
   ConversionOptions options;
+  bool has_many_models = false;  // A batch, or a folder to verify.
+  std::vector<std::string> excluded;
   Share share;
   bool json = false;
   bool print_rules = false;

@@ -31,10 +31,10 @@ bool is_part_of_a_model(const fs::path& path) {
 void require_safe(const fs::path& path, const Arguments& arguments) {
   const fs::path resolved = resolve(path);
   if (fs::is_directory(resolved)) fail(path, "it is a folder", "name a file");
-  const bool is_batch = arguments.command == Command::Batch;
+
   const fs::path output = arguments.output.empty() ? arguments.file : arguments.output;
   const bool in_output = is_or_contains(resolve(output), resolved);
-  if (is_part_of_a_model(path) || (in_output && !is_batch)) fail_in_model(path);
+  if (is_part_of_a_model(path) || (in_output && !arguments.has_many_models)) fail_in_model(path);
   if (!in_output && !fs::is_directory(resolved.parent_path())) {
     fail(path, "its folder does not exist", "create the folder or choose another name");
   }

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "base/cancel.hpp"
 #include "base/json.hpp"
-#include "reports/describe.hpp"
 #include "reports/markup.hpp"
+#include "reports/report_files.hpp"
+#include "results/describe.hpp"
 #include "terminal/table.hpp"
 
 namespace tbq {
@@ -15,22 +17,27 @@ size_t count_of(std::span<const Outcome> outcomes, Status status) {
 }
 
 std::string totals_text(const Totals& totals, const Arguments& arguments) {
+  const bool quantizes = arguments.options.recipe.has_value();
   std::string text =
-      fmt::format("{} {}, {} kept; {} -> {}", counted(totals.converted_tensors, "tensor"),
-                  arguments.options.recipe ? "quantized" : "decoded", totals.kept_tensors,
-                  human_size(totals.input_bytes), human_size(totals.output_bytes));
+      fmt::format("  {} -> {}", human_size(totals.input_bytes), human_size(totals.output_bytes));
   if (arguments.options.dry_run) text += fmt::format(" ({} bytes)", totals.output_bytes);
-  if (!arguments.options.recipe) return text;
-  return text + fmt::format("; {:.2f} bits per weight; {:.1f}% of the output's bytes unquantized",
-                            totals.bits_per_weight(),
+  if (quantizes) text += fmt::format(", {:.2f} bits per weight", totals.bits_per_weight());
+  text += fmt::format("\n  {} {}, {} kept", counted(totals.converted_tensors, "tensor"),
+                      quantizes ? "quantized" : "decoded", totals.kept_tensors);
+  if (!quantizes) return text + '\n';
+  return text + fmt::format(", {:.1f}% of the output's bytes unquantized\n",
                             100 * ratio(totals.kept_bytes, totals.output_bytes));
 }
 
-std::string batch_text(std::span<const Outcome> outcomes, bool dry_run) {
+std::string batch_text(std::span<const Outcome> outcomes, const Arguments& arguments) {
+  const std::string done =
+      arguments.command == Command::Verify
+          ? fmt::format("{} verified", count_of(outcomes, Status::Verified))
+          : fmt::format("{} {}, {} up to date", count_of(outcomes, Status::Converted),
+                        arguments.options.dry_run ? "to convert" : "converted",
+                        count_of(outcomes, Status::UpToDate));
   std::string text =
-      fmt::format("{}: {} {}, {} up to date, {} skipped, {} failed",
-                  counted(outcomes.size(), "model"), count_of(outcomes, Status::Converted),
-                  dry_run ? "to convert" : "converted", count_of(outcomes, Status::UpToDate),
+      fmt::format("{}: {}, {} skipped, {} failed", counted(outcomes.size(), "model"), done,
                   count_of(outcomes, Status::Skipped), count_of(outcomes, Status::Failed));
   if (const size_t left = count_of(outcomes, Status::NotRun); left > 0) {
     const bool disk_full = std::ranges::any_of(outcomes, [](const Outcome& outcome) {
@@ -59,12 +66,14 @@ std::string junit_case(const Outcome& outcome) {
 }
 
 std::string junit_report(std::span<const Outcome> outcomes, double seconds) {
-  const std::string counts = fmt::format(
-      R"(name="tb-quant" tests="{}" failures="{}" errors="0" skipped="{}" time="{:.3f}")",
-      outcomes.size(), std::ranges::count_if(outcomes, &Outcome::went_wrong),
-      count_of(outcomes, Status::Skipped), seconds);
+  const std::string counts =
+      fmt::format(R"(name="tb-quant" tests="{}" failures="{}" errors="0" time="{:.3f}")",
+                  outcomes.size(), std::ranges::count_if(outcomes, &Outcome::went_wrong), seconds);
+  // Jenkins' schema has no count of skipped tests on the outer element.
   std::string text = fmt::format(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0}>\n", counts);
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {0}>\n  <testsuite {0} "
+      "skipped=\"{1}\">\n",
+      counts, count_of(outcomes, Status::Skipped));
   for (const Outcome& outcome : outcomes) text += junit_case(outcome);
   return text + "  </testsuite>\n</testsuites>\n";
 }
@@ -80,7 +89,7 @@ std::string plan_text(const Conversion& conversion) {
     std::ranges::stable_sort(
         listed, precedes, [](const auto* planned) -> auto& { return planned->tensor.name; });
   }
-  Table table("<><<<><", {"tensor", "shape", "action", "type", "groups", "bytes", "reason"});
+  Table table("<><<<><", {"tensor", "shape", "action", "type", "group size", "bytes", "reason"});
   for (const PlannedTensor* planned : listed) {
     const Tensor& tensor = planned->tensor;
     table.add({tensor.name, shape_text(tensor), kActions[static_cast<size_t>(planned->action)],
@@ -89,7 +98,8 @@ std::string plan_text(const Conversion& conversion) {
   }
   std::string text = table.text();
   for (const PlannedFile& file : plan.files) {
-    if (file.copy_of) text += "would copy " + printable(file.name) + '\n';
+    if (file.copy_of || file.name == "README.md")
+      text += "would copy " + printable(file.name) + '\n';
   }
   for (const std::string& name : plan.left_out) text += "would leave out " + printable(name) + '\n';
   for (const std::string& remark : plan.remarks) text += remark + '\n';
@@ -115,18 +125,20 @@ std::string rules_text(const Plan& plan) {
 
 std::string summary_text(std::span<const Outcome> outcomes, const Arguments& arguments,
                          double seconds) {
-  const bool is_batch = arguments.command == Command::Batch;
   const bool any_converted = count_of(outcomes, Status::Converted) > 0;
-  if (!is_batch && !any_converted) return "";
-  std::string text =
-      is_batch ? batch_text(outcomes, arguments.options.dry_run) : printable(arguments.output);
-  if (any_converted) {
-    text += (is_batch ? "; " : ": ") + totals_text(converted_totals(outcomes), arguments);
-  }
-  text += arguments.options.dry_run ? "; dry run, nothing written\n"
-                                    : fmt::format("; {:.2f} s\n", seconds);
+  if (!arguments.has_many_models && !any_converted) return "";
+  std::string text = arguments.has_many_models ? batch_text(outcomes, arguments) + "; "
+                                               : printable(arguments.output) + ": ";
+  text += arguments.options.dry_run ? "dry run, nothing written\n"
+                                    : fmt::format("done in {:.2f} s\n", seconds);
+  if (any_converted) text += totals_text(converted_totals(outcomes), arguments);
   for (const Outcome& outcome : outcomes) {
-    if (outcome.status == Status::Failed) text += "  failed: " + outcome.message() + '\n';
+    if (outcome.status != Status::Failed) continue;
+    // The log has had the whole message.
+    const std::string problem = outcome.error->problem();
+    text += "  failed: " +
+            printable(problem.empty() ? outcome.message() : outcome.request.name + ": " + problem) +
+            '\n';
   }
   if (std::ranges::any_of(outcomes, &Outcome::could_be_calibrated)) {
     text += "  --method calibrated takes far longer, and loses about half as much or less\n";
@@ -134,9 +146,20 @@ std::string summary_text(std::span<const Outcome> outcomes, const Arguments& arg
   return text;
 }
 
-std::string report_text(std::span<const Outcome> outcomes, const Arguments& arguments,
+int report_outcomes(std::span<const Outcome> outcomes, const Arguments& arguments, double seconds) {
+  if (!arguments.report.empty()) {
+    const Cancellation it_is_still_wanted(nullptr);
+    const bool is_junit = lower_case(arguments.report).ends_with(".xml");
+    write_report_file(
+        arguments.report,
+        is_junit ? junit_report(outcomes, seconds) : report_json(outcomes, arguments, seconds),
+        arguments.options.sync);
+  }
+  return std::ranges::any_of(outcomes, &Outcome::went_wrong) ? kExitFailed : kExitDone;
+}
+
+std::string report_json(std::span<const Outcome> outcomes, const Arguments& arguments,
                         double seconds) {
-  if (lower_case(arguments.report).ends_with(".xml")) return junit_report(outcomes, seconds);
   OrderedJson models = OrderedJson::array();
   for (const Outcome& outcome : outcomes) models.push_back(outcome_json(outcome));
   return json_document({{"version", kJsonVersion},

@@ -10,8 +10,9 @@ std::string plan_text(const Conversion& conversion);
 std::string rules_text(const Plan& plan);
 std::string summary_text(std::span<const Outcome> outcomes, const Arguments& arguments,
                          double seconds);
-// JUnit XML or JSON, by the name of arguments.report.
-std::string report_text(std::span<const Outcome> outcomes, const Arguments& arguments,
+std::string report_json(std::span<const Outcome> outcomes, const Arguments& arguments,
                         double seconds);
+// Writes the report if one is wanted, as JUnit XML or JSON by its name. Returns the exit status.
+int report_outcomes(std::span<const Outcome> outcomes, const Arguments& arguments, double seconds);
 
 }  // namespace tbq

@@ -1,15 +1,21 @@
 // One page with nothing to fetch. Names enter it only as escaped text, never in its script.
 #include <fmt/format.h>
+#include <re2/re2.h>
 
-#include "reports/describe.hpp"
+#include <set>
+
 #include "reports/markup.hpp"
 #include "reports/verdict_report.hpp"
+#include "results/describe.hpp"
+#include "results/gaussian.hpp"
 
 namespace tbq {
 namespace {
 
-// A tensor stands out when its error is this many times the median of its type.
+// A tensor stands out when its error is this many times that of Gaussian weights.
 constexpr double kStandsOut = 1.25;
+constexpr size_t kMostRoles = 24;
+constexpr size_t kMostLayerLabels = 32;
 
 constexpr const char* kHead = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -18,6 +24,9 @@ body{font:15px/1.45 system-ui,sans-serif;color:#1d2430;background:#fff;max-width
 h1{font-size:1.4em;overflow-wrap:anywhere}h2{font-size:1.1em;margin-top:1.8em}
 .cards{display:flex;flex-wrap:wrap;gap:1em}.cards div{background:#f2f5f9;border-radius:6px;padding:.6em 1.1em}
 .cards b{display:block;font-size:1.35em}.failed{color:#b3261e}
+.verdict{font-size:1.1em;border-left:5px solid #2e7d32;padding:.3em .8em}.verdict.failed{border-color:#b3261e}
+.grid{width:auto}.grid td,.grid th{text-align:center!important;position:static;border:1px solid #fff;padding:.1em .7em}
+.grid th{font-weight:500;white-space:normal}.grid a{color:inherit;text-decoration:none}path{stroke:#1d2430}
 svg{width:100%}svg text{font-size:12px;fill:#556}line{stroke:#dde2e9}
 rect{fill:#4c78a8}rect.high{fill:#d9661f}rect:hover{fill:#1d2430}
 table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}
@@ -30,7 +39,7 @@ th[aria-sort=ascending] button:after{content:" \25b2"}th[aria-sort=descending] b
 )";
 
 constexpr const char* kTail = R"(<script>
-const heads = [...document.querySelectorAll("th")], body = document.querySelector("tbody");
+const heads = [...document.querySelectorAll("#all th")], body = document.querySelector("#all tbody");
 heads.forEach((head, column) => head.onclick = () => {
   const sign = head.getAttribute("aria-sort") === "descending" ? 1 : -1;
   heads.forEach(other => other.removeAttribute("aria-sort"));
@@ -45,29 +54,43 @@ heads.forEach((head, column) => head.onclick = () => {
 
 class Page {
  public:
-  explicit Page(const Verdict& verdict) : verdict_(verdict) {
-    std::map<std::string, std::vector<double>> errors_by_type;
+  explicit Page(const Verdict& verdict) : verdict_(verdict), expected_(verdict.rows.size()) {
+    GaussianErrors gaussian;
     for (size_t row = 0; row < verdict.rows.size(); ++row) {
       if (!tensor(row).codec->is_quantized()) continue;
       quantized_.push_back(row);
-      errors_by_type[tensor(row).codec->name()].push_back(error(row));
-    }
-    for (auto& [type, errors] : errors_by_type) {
-      std::ranges::sort(errors);
-      medians_[type] = errors[errors.size() / 2];
+      expected_[row] =
+          gaussian.of(tensor(row), ratio(verdict.rows[row].deviation.signal, tensor(row).count));
     }
   }
 
   std::string html() const {
     return fmt::format(
-        "{}<h1>{}</h1>\n{}{}<h2>Relative error of each quantized tensor, in model order</h2>\n{}{}"
-        "<h2>All tensors</h2>\n{}{}",
-        kHead, escape_markup(verdict_.model.path.native()), cards(), problems(), chart(), advice(),
-        table(), kTail);
+        "{}<h1>{}</h1>\n{}{}{}<h2>Relative error of each quantized tensor, by layer</h2>\n"
+        "<p>The dark mark on each bar is the error that its type gives on Gaussian weights.</p>\n"
+        "{}{}{}<h2>All tensors</h2>\n{}{}",
+        kHead, escape_markup(verdict_.model.path.native()), judgement(), problems(), cards(),
+        chart(), advice(), grid(), table(), kTail);
   }
 
  private:
+  // Its layer's number, and the rest of its name without any expert's.
+  struct Position {
+    std::optional<uint64_t> layer;
+    std::string role;
+  };
+
   const Tensor& tensor(size_t row) const { return *verdict_.rows[row].tensor; }
+
+  Position position(size_t row) const {
+    static const RE2 kLayer(R"((?s)(?:.*?\.)??(\d{1,9})\.(.*?)(?:\.weight)?)", RE2::Latin1);
+    static const RE2 kNumber(R"(\.\d+\.)");
+    uint64_t layer = 0;
+    std::string role;
+    if (!RE2::FullMatch(tensor(row).name, kLayer, &layer, &role)) return {};
+    RE2::GlobalReplace(&role, kNumber, ".*.");
+    return {layer, role};
+  }
 
   // Weights that are not the source's can make it infinite, which has no place on an axis.
   double error(size_t row) const {
@@ -75,9 +98,60 @@ class Page {
     return std::isfinite(value) ? value : 1;
   }
 
+  double against_gaussian(size_t row) const { return ratio(error(row), expected_[row]); }
+  bool is_calibrated() const { return !verdict_.model.source_hash.empty(); }
   bool stands_out(size_t row) const {
-    return tensor(row).codec->is_quantized() &&
-           error(row) > kStandsOut * medians_.at(tensor(row).codec->name());
+    return tensor(row).method != Method::Calibrated && against_gaussian(row) > kStandsOut;
+  }
+
+  std::string judgement() const {
+    if (!verdict_.problems.empty()) {
+      return "<p class=\"verdict failed\"><b>Failed.</b> Do not use this file.</p>\n";
+    }
+    Deviation gaussian = {.signal = verdict_.overall.signal};
+    for (const size_t row : quantized_) {
+      gaussian.noise += verdict_.rows[row].deviation.signal * expected_[row] * expected_[row];
+    }
+    const double times = ratio(relative_error(verdict_.overall), relative_error(gaussian));
+    const char* meaning = times > kStandsOut ? "That is high: outliers are costing precision."
+                                             : "That is as good as these types allow.";
+    if (is_calibrated()) meaning = "Calibration moves weights on purpose, so more is expected.";
+    return fmt::format(
+        "<p class=\"verdict\"><b>Passed.</b> The error is {:.2f} times the {:.4f} that Gaussian "
+        "weights "
+        "would have. {} <code>tb-quant evaluate</code> tells what the predictions lose.</p>\n",
+        times, relative_error(gaussian), meaning);
+  }
+
+  // Of several experts, a cell shows the worst.
+  std::string grid() const {
+    std::set<std::string> roles;
+    std::map<uint64_t, std::map<std::string, size_t>> layers;
+    for (const size_t row : quantized_) {
+      const auto [layer, role] = position(row);
+      if (!layer) continue;
+      size_t& worst = layers[*layer].emplace(*roles.insert(role).first, row).first->second;
+      if (against_gaussian(row) > against_gaussian(worst)) worst = row;
+    }
+    if (roles.empty() || roles.size() > kMostRoles) return "";
+    std::string html =
+        "<h2>Error over that of Gaussian weights, by layer and role</h2>\n<table "
+        "class=\"grid\"><tr><th>Layer</th>";
+    for (const std::string& role : roles) html += "<th>" + escape_markup(role) + "</th>";
+    for (const auto& [layer, rows] : layers) {
+      html += fmt::format("</tr>\n<tr><th>{}</th>", layer);
+      for (const std::string& role : roles) {
+        if (!rows.contains(role)) {
+          html += "<td></td>";
+          continue;
+        }
+        const double times = against_gaussian(rows.at(role));
+        html += fmt::format(
+            "<td style=\"background:hsl(24 85% {:.0f}%)\"><a href=\"#t{}\">{:.2f}</a></td>",
+            98 - 70 * std::clamp(times - 1, 0.0, 0.6), rows.at(role), times);
+      }
+    }
+    return html + "</tr></table>\n";
   }
 
   std::string cards() const {
@@ -108,7 +182,7 @@ class Page {
   std::string chart() const {
     constexpr double kLeft = 56, kWidth = 1040, kBase = 250, kHeight = 240;
     double top = 1e-6;
-    for (const size_t row : quantized_) top = std::max(top, error(row));
+    for (const size_t row : quantized_) top = std::max({top, error(row), expected_[row]});
     const double decade = std::pow(10, std::floor(std::log10(top / 2)));
     const double tick = top / decade > 8 ? 2 * decade : decade;
     const auto ticks = static_cast<int>(std::ceil(top / tick));
@@ -121,6 +195,8 @@ class Page {
     }
     const double slot = ratio(kWidth, quantized_.size());
     double left = kLeft;
+    double labelled = 0;
+    std::optional<uint64_t> layer;
     for (const size_t row : quantized_) {
       const double height = kHeight * error(row) / (tick * ticks);
       svg += fmt::format(
@@ -128,11 +204,16 @@ class Page {
           "\n",
           row, stands_out(row) ? R"( class="high")" : "", left, kBase - height, slot * 0.8, height,
           escape_markup(tensor(row).name), error(row));
+      svg += fmt::format(R"(<path d="M{:.2f} {:.2f}h{:.2f}"/>)", left,
+                         kBase - kHeight * expected_[row] / (tick * ticks), slot);
+      const std::optional<uint64_t> own = position(row).layer;
+      if (own && own != layer && left > labelled + kWidth / kMostLayerLabels) {
+        svg += fmt::format(R"(<text x="{:.0f}" y="268">{}</text>)", labelled = left, *own);
+      }
+      layer = own;
       left += slot;
     }
-    return svg +
-           R"(<text x="56" y="268">first tensor</text><text x="1096" y="268" text-anchor="end">last tensor</text></svg>)"
-           "\n";
+    return svg + R"(<text x="0" y="268">layer</text></svg>)" + '\n';
   }
 
   std::string advice() const {
@@ -140,15 +221,12 @@ class Page {
     std::vector<size_t> high;
     std::ranges::copy_if(quantized_, std::back_inserter(high),
                          [&](size_t row) { return stands_out(row); });
-    if (high.empty()) {
-      return fmt::format("<p>No tensor has more than {} times the median error of its type.</p>\n",
-                         kStandsOut);
-    }
-    std::ranges::stable_sort(high, std::greater(), [&](size_t row) { return error(row); });
+    if (high.empty()) return "";
+    std::ranges::stable_sort(high, std::greater(),
+                             [&](size_t row) { return against_gaussian(row); });
     std::string html = fmt::format(
-        "<p>Orange marks the {} with more than {} times the median error of their type. The worst "
-        "may "
-        "deserve a <code>--rule 'NAME=int8'</code>:</p><ol>",
+        "<p>Orange marks the {} with more than {} times that. The worst may deserve a larger type, "
+        "through <code>--rule</code>:</p><ol>",
         counted(high.size(), "tensor"), kStandsOut);
     high.resize(std::min(high.size(), kMostNamed));
     for (const size_t row : high) {
@@ -159,8 +237,8 @@ class Page {
   }
 
   std::string table() const {
-    std::string html = "<table><thead><tr>";
-    for (const char* heading : {"#", "Tensor", "Shape", "Type", "Groups", "Size", "Rel. error",
+    std::string html = "<table id=\"all\"><thead><tr>";
+    for (const char* heading : {"#", "Tensor", "Shape", "Type", "Group size", "Size", "Rel. error",
                                 "SNR (dB)", "Max. error"}) {
       html += fmt::format("<th><button>{}</button></th>", heading);
     }
@@ -186,7 +264,7 @@ class Page {
 
   const Verdict& verdict_;
   std::vector<size_t> quantized_;
-  std::map<std::string, double> medians_;
+  std::vector<double> expected_;  // For each row; 0 unless it is quantized.
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// A verdict as text, JSON and HTML.
+// A verdict as text and HTML.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@ namespace tbq {
 std::array<std::string, 3> error_cells(const Deviation& deviation, bool is_measured);
 
 std::string verdict_text(const Verdict& verdict);
-std::string verdict_json(const Verdict& verdict);
+
 // Needs a source.
 std::string verdict_html(const Verdict& verdict);
 

@@ -4,6 +4,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ansicolor_sink.h>
 #include <spdlog/sinks/basic_file_sink.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <climits>
@@ -43,18 +44,43 @@ bool put(FILE* stream, std::string_view text) {
 
 void put_on_stderr(std::string_view text) { put(stderr, text); }
 
+// Lines go on with an indent. A word that is too long, such as a path, stays whole.
+std::string wrapped(std::string_view text, size_t columns, size_t used = 0) {
+  constexpr std::string_view kIndent = "\n    ";
+  std::string lines;
+  for (bool has_word = false; !text.empty();) {
+    const std::string_view word = text.substr(0, text.find_first_of(" \n", 1));
+    text.remove_prefix(word.size());
+    if (word.front() == '\n') used = 0, has_word = false;
+    const bool breaks = has_word && word.front() == ' ' && used + word.size() > columns;
+    lines.append(breaks ? kIndent : "").append(word.substr(breaks ? 1 : 0));
+    used = (breaks ? kIndent.size() : used) + word.size();
+    has_word |= word.size() > 1;
+  }
+  return lines;
+}
+
 }  // namespace
+
+size_t columns_of(FILE* stream) {
+  winsize size{};
+  ::ioctl(::fileno(stream), TIOCGWINSZ, &size);
+  return size.ws_col > 0 ? size.ws_col - 1U : 79;
+}
 
 bool colour_is_welcome() {
   const char* refusal = std::getenv("NO_COLOR");
   return refusal == nullptr || *refusal == '\0';
 }
 
-Console::Console(const Arguments& arguments) : events_on_stdout_(arguments.progress == "json") {
+Console::Console(const Arguments& arguments)
+    : events_on_stdout_(arguments.progress == "json"),
+      wraps_log_(::isatty(STDERR_FILENO) == 1 && arguments.progress != "plain") {
   const bool coloured = colour_is_welcome() && arguments.progress != "plain";
   screen_ = make_logger(std::make_shared<spdlog::sinks::ansicolor_stderr_sink_mt>(
                             coloured ? spdlog::color_mode::automatic : spdlog::color_mode::never),
                         arguments.log_level);
+  if (wraps_log_) screen_->set_pattern("%^%l%$: %v");  // Who watches needs no clock.
   if (arguments.log_file.empty()) return;
   try {
     file_ = make_logger(std::make_shared<spdlog::sinks::basic_file_sink_mt>(arguments.log_file),
@@ -69,7 +95,9 @@ void Console::log(Level level, std::string_view text) {
   if (!screen_->should_log(level)) return;
   const std::lock_guard lock(mutex_);
   erase_status();
-  if (has_room(stderr)) screen_->log(level, "{}", printable(text));
+  std::string line = printable(text);
+  if (wraps_log_) line = wrapped(line, columns_of(stderr), std::string_view("warning: ").size());
+  if (has_room(stderr)) screen_->log(level, "{}", line);
   put_on_stderr(status_);
 }
 
@@ -81,6 +109,10 @@ void Console::print_result(std::string_view text) {
   hide_status();
   if (events_on_stdout_) return put_on_stderr(text);
   if (!put(stdout, text) && errno != EPIPE) fail_system("standard output", "write it");
+}
+
+void Console::print_prose(std::string_view text) {
+  print_result(::isatty(STDOUT_FILENO) == 1 ? wrapped(text, columns_of(stdout)) : text);
 }
 
 void Console::show_status(std::string line, size_t columns) {

@@ -25,6 +25,9 @@ class Console {
   // To standard output, unless events have it.
   void print_result(std::string_view text);
 
+  // The same, wrapped between words if that is a terminal.
+  void print_prose(std::string_view text);
+
   // The line at the bottom of a terminal, which logs scroll past. It takes `columns` columns.
   void show_status(std::string line, size_t columns);
   void hide_status() { show_status("", 0); }
@@ -35,11 +38,14 @@ class Console {
   std::shared_ptr<spdlog::logger> screen_;
   std::shared_ptr<spdlog::logger> file_;
   bool events_on_stdout_;
+  bool wraps_log_;
   std::mutex mutex_;
   std::string status_;
   size_t status_columns_ = 0;
 };
 
 bool colour_is_welcome();
+// One short of its width, since some terminals wrap at the last column. 79 if it tells none.
+size_t columns_of(FILE* stream);
 
 }  // namespace tbq

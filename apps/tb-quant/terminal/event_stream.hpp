@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "reports/json_output.hpp"
+#include "results/json_output.hpp"
 
 namespace tbq {
 

@@ -1,7 +1,7 @@
 #include "terminal/progress.hpp"
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
+
 #include <unistd.h>
 
 #include "base/text.hpp"
@@ -11,13 +11,6 @@ namespace {
 
 constexpr auto kTick = std::chrono::milliseconds(100);
 constexpr double kSecondsBetweenHeartbeats = 5;
-
-// One short of the width, since some terminals wrap at the last column.
-size_t bar_columns() {
-  winsize size{};
-  ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-  return size.ws_col > 0 ? size.ws_col - 1U : 79;
-}
 
 }  // namespace
 
@@ -34,7 +27,7 @@ Progress::Mode Progress::choose_mode(const Arguments& arguments) {
 Progress::Progress(const Arguments& arguments, Console& console)
     : console_(console),
       mode_(choose_mode(arguments)),
-      is_batch_(arguments.command == Command::Batch),
+      is_batch_(arguments.has_many_models),
       is_dry_run_(arguments.options.dry_run) {
   try {
     if (mode_ == Mode::Json) events_.emplace();
@@ -48,8 +41,11 @@ Progress::Progress(const Arguments& arguments, Console& console)
 
 void Progress::expect(std::span<const Request> requests) {
   const std::lock_guard lock(mutex_);
-  state_.total_models = requests.size();
-  for (const Request& request : requests) state_.total_bytes += request.expected_bytes;
+  for (const Request& request : requests) {
+    if (!request.may_be_work) continue;
+    ++state_.total_models;
+    state_.total_bytes += request.expected_bytes;
+  }
   if (events_) {
     events_->send("run_started", {{"models", requests.size()}, {"dry_run", is_dry_run_}});
   }
@@ -83,7 +79,8 @@ void Progress::started(const Request& request, uint64_t bytes) {
   bool is_first = false;
   {
     const std::lock_guard lock(mutex_);
-    if (request.expected_bytes == 0) state_.total_bytes += bytes;
+    if (request.expected_bytes == 0 || !request.may_be_work) state_.total_bytes += bytes;
+    if (!request.may_be_work) ++state_.total_models;
     running_.push_back(request.name);
     is_first = running_.size() == 1 && state_.done_models == 0;
   }
@@ -99,12 +96,20 @@ void Progress::entered(const Phase& phase) {
 void Progress::finished(const Outcome& outcome, uint64_t bytes_left) {
   const std::string& name = outcome.request.name;
   std::unique_lock lock(mutex_);
-  running_.remove(name);
   state_.phase = {};
-  state_.done_bytes += bytes_left;
-  const std::string heading =
-      fmt::format("[{}/{}] {}", ++state_.done_models, state_.total_models, name);
+  std::string heading = name;
+  if (running_.remove(name) > 0) {
+    state_.done_bytes += bytes_left;
+    heading = fmt::format("[{}/{}] {}", ++state_.done_models, state_.total_models, name);
+  } else if (outcome.request.may_be_work) {
+    state_.total_bytes -= std::min(bytes_left, state_.total_bytes);
+    --state_.total_models;
+  }
   lock.unlock();
+  // The place of a cached model's output does not follow from its name.
+  const std::string where = is_batch_ && name != outcome.request.place
+                                ? "; load it from " + outcome.request.output.native()
+                                : "";
 
   if (events_) events_->send("model_finished", outcome_json(outcome));
   const bool on_screen = mode_ == Mode::Plain || (mode_ == Mode::Bar && is_batch_);
@@ -113,12 +118,14 @@ void Progress::finished(const Outcome& outcome, uint64_t bytes_left) {
     console_.log(Level::info, heading + ": skipped, " + outcome.error->problem());
   }
   if (outcome.status == Status::UpToDate) {
-    log_progress(heading + ": up to date", mode_ == Mode::Plain);
+    log_progress(heading + ": up to date" + where,
+                 mode_ == Mode::Plain || (on_screen && !where.empty()));
   }
+  if (outcome.status == Status::Verified) log_progress(heading + ": ok", on_screen);
   if (outcome.status == Status::Converted && !is_dry_run_) {
     log_progress(
-        fmt::format("{}: {} -> {} in {:.2f} s", heading, human_size(outcome.totals.input_bytes),
-                    human_size(outcome.totals.output_bytes), outcome.seconds),
+        fmt::format("{}: {} -> {} in {:.2f} s{}", heading, human_size(outcome.totals.input_bytes),
+                    human_size(outcome.totals.output_bytes), outcome.seconds, where),
         on_screen);
   }
 }
@@ -162,7 +169,7 @@ void Progress::tick_until_stopped(const std::stop_token& stop) {
 void Progress::show_now() {
   const Snapshot now = snapshot();
   if (mode_ == Mode::Bar) {
-    const size_t columns = bar_columns();
+    const size_t columns = columns_of(stderr);
     console_.show_status(progress_bar(now, columns, colour_is_welcome()), columns);
   } else if (events_ && (now.worked_bytes == 0 || events_->is_drained())) {
     OrderedJson fields = {{"done_bytes", now.done_bytes},

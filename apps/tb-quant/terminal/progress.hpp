@@ -18,6 +18,7 @@ class Progress final : public Observer {
   Progress(const Arguments& arguments, Console& console);
   ~Progress() override { stop(); }
 
+  bool is_shown() const { return mode_ != Mode::None && !is_dry_run_; }
   void expect(std::span<const Request> requests);
   // Call before printing results.
   void stop();
@@ -50,7 +51,7 @@ class Progress final : public Observer {
   std::atomic<uint64_t> worked_bytes_ = 0;
 
   std::mutex mutex_;
-  Snapshot state_;  // Its done_bytes are those that took no work.
+  Snapshot state_;  // Without the worked bytes.
   std::list<std::string> running_;
   std::set<std::string, std::less<>> said_;
 

@@ -18,7 +18,7 @@ std::string time_left(const Snapshot& now) {
   return fmt::format("{}h{:02} left", seconds / 3600, seconds / 60 % 60);
 }
 
-std::string figures(const Snapshot& now) {
+std::string figures(const Snapshot& now, bool with_sizes) {
   const int percent = static_cast<int>(100 * ratio(now.done_bytes, now.total_bytes));
   if (const auto [name, layer, layers] = now.phase; !name.empty()) {
     return fmt::format("{:3}% {}{}  {}", percent, name,
@@ -26,8 +26,9 @@ std::string figures(const Snapshot& now) {
                        time_left(now));
   }
   const auto rate = static_cast<uint64_t>(ratio(now.worked_bytes, now.seconds));
-  return fmt::format("{:3}% {}/{}  {}/s  {}", percent, human_size(now.done_bytes),
-                     human_size(now.total_bytes), human_size(rate), time_left(now));
+  const std::string sizes = fmt::format("{}/{}  {}/s  ", human_size(now.done_bytes),
+                                        human_size(now.total_bytes), human_size(rate));
+  return fmt::format("{:3}% {}{}", percent, with_sizes ? sizes : " ", time_left(now));
 }
 
 // Whatever is not ASCII is given two columns, the most it can take.
@@ -56,10 +57,12 @@ std::optional<double> Snapshot::seconds_left() const {
 }
 
 std::string progress_bar(const Snapshot& now, size_t columns, bool coloured) {
-  constexpr size_t kRoomForFigures = 64;
+  constexpr size_t kNarrowestWithBar = 50;
+  constexpr size_t kNarrowestWithSizes = 110;
+  std::string text = figures(now, columns >= kNarrowestWithSizes) + "  ";
   std::string bar;
-  if (columns >= kRoomForFigures + 10) {
-    const size_t cells = std::min<size_t>((columns - kRoomForFigures) / 2, 30);
+  if (columns >= kNarrowestWithBar) {
+    const size_t cells = std::min<size_t>(columns / 4 + 1, 30);
     const auto full = std::min(
         static_cast<size_t>(static_cast<double>(cells) * ratio(now.done_bytes, now.total_bytes)),
         cells);
@@ -67,14 +70,13 @@ std::string progress_bar(const Snapshot& now, size_t columns, bool coloured) {
                       coloured ? "\x1b[0m" : "", std::string(cells - full, '-'));
     columns -= cells + 2;
   }
-  std::string text = figures(now) + "  ";
   if (now.total_models > 1) text += fmt::format("{}/{} ", now.done_models, now.total_models);
   text.resize(std::min(text.size(), columns));
   return bar + text + fit_name(printable(now.model), columns - text.size());
 }
 
 std::string heartbeat(const Snapshot& now) {
-  return fmt::format("progress: {}  {}/{} models  {}", figures(now), now.done_models,
+  return fmt::format("progress: {}  {}/{} models  {}", figures(now, true), now.done_models,
                      now.total_models, now.model);
 }
 

@@ -28,6 +28,12 @@ class Review {
       const Place place = family_.locate(tensor.name);
       if (place.module == nullptr || !place.module->is_linear() || place.leaf != "weight") continue;
       if (place.expert) review_expert(index);
+      // Only FP8 keeps that name.
+      if (family_.model_type == "modernbert" && schemes_[index].bits != 0 &&
+          !schemes_[index].type.starts_with("fp8")) {
+        fail(model_.path, "ModernBERT's code reads its layers' .weight, which packing removes",
+             "use --dtype fp8", Cause::Unsupported);
+      }
       const uint64_t group = schemes_[index].group_size;
       const Role role = place.module->role;
       if (group == 0 || (role != Role::AttentionOutput && role != Role::Down)) continue;

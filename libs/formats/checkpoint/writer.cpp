@@ -3,6 +3,7 @@
 
 #include "base/hash.hpp"
 #include "base/text.hpp"
+#include "formats/checkpoint/model_card.hpp"
 #include "formats/checkpoint/packed_layer.hpp"
 #include "formats/checkpoint/quantization_config.hpp"
 #include "formats/record.hpp"
@@ -28,6 +29,11 @@ Json plain_metadata(const JsonDocument& shard) {
 
 void add_companions(const Folder& source, Plan& plan, Json& record) {
   for (const SourceFile& file : source.companion_files()) {
+    if (const auto card = plan.recipe ? quantized_card(file, *plan.recipe) : std::nullopt) {
+      plan.files.push_back({file.name, card->size(), *card});
+      record["files"][file.name] = fingerprint(*card);
+      continue;
+    }
     const auto index = static_cast<uint32_t>(plan.files.size());
     plan.files.push_back({.name = file.name, .size = file.stamp.size, .copy_of = index});
     record["files"][printable(file.name)] =
@@ -163,11 +169,13 @@ std::string first_difference(const Folder& output, const Folder& source) {
     const auto written = output.written_files.find(printable(file.name));
     if (written == output.written_files.end() || written->second.empty()) continue;
     const fs::path original = source.path / file.name;
-    if (file.name != kConfigName &&
-        (!stamp_of(original).value_or(Stamp()).is_regular ||
-         hex16(InputFile(original).content_hash()) != written->second)) {
-      return "its " + in_quotes(file.name) + " is not this source's";
+    if (file.name == kConfigName) continue;
+    if (const Stamp stamp = stamp_of(original).value_or(Stamp()); stamp.is_regular) {
+      if (hex16(InputFile(original).content_hash()) == written->second) continue;
+      const auto card = quantized_card({original, file.name, stamp}, *output.recipe);
+      if (card && fingerprint(*card) == written->second) continue;
     }
+    return "its " + in_quotes(file.name) + " is not this source's";
   }
   return "";
 }

@@ -17,6 +17,11 @@ namespace tbquant {
 struct Progress {
   std::uint64_t done_bytes = 0;  // Of the input.
   std::uint64_t total_bytes = 0;
+
+  // While a model is being calibrated.
+  std::string phase;
+  std::uint64_t layer = 0;  // From 1, or 0 outside the layers.
+  std::uint64_t layers = 0;
 };
 
 struct Options {
@@ -53,6 +58,13 @@ struct Options {
   std::string format;  // Of the output, if its name does not say.
 };
 
+struct VerifyOptions {
+  std::filesystem::path model;  // The source, to compare every weight with.
+  std::optional<double> max_error;
+  unsigned threads = 0;
+  std::stop_token stop_token;
+};
+
 struct Summary {
   std::uint64_t quantized_tensors = 0;
   std::uint64_t kept_tensors = 0;
@@ -75,6 +87,11 @@ class Cancelled : public Error {
 // Throws Error, or Cancelled after a stop request.
 Summary convert(const std::filesystem::path& model, const std::filesystem::path& output,
                 const Options& options = {});
+
+// These return what the commands print with --json. A damaged model is an Error for the first,
+// and for the second a result that is not "ok".
+std::string inspect(const std::filesystem::path& file);
+std::string verify(const std::filesystem::path& file, const VerifyOptions& options = {});
 
 }  // namespace tbquant
 

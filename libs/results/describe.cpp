@@ -1,4 +1,4 @@
-#include "reports/describe.hpp"
+#include "results/describe.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,7 +1,7 @@
 // Tensors and models in words, for tables and JSON.
 #pragma once
 
-#include "reports/json_output.hpp"
+#include "results/json_output.hpp"
 
 namespace tbq {
 

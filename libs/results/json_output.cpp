@@ -1,4 +1,4 @@
-#include "reports/json_output.hpp"
+#include "results/json_output.hpp"
 
 #include <array>
 
@@ -6,7 +6,8 @@ namespace tbq {
 namespace {
 
 // In the order of Status.
-constexpr std::array kStatusNames = {"converted", "up_to_date", "skipped", "failed", "not_run"};
+constexpr std::array kStatusNames = {"converted", "up_to_date", "skipped",
+                                     "failed",    "not_run",    "verified"};
 
 void add_totals(OrderedJson& object, const Totals& totals, double seconds) {
   object["input_bytes"] = totals.input_bytes;

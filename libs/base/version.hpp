@@ -1,7 +1,0 @@
-#pragma once
-
-namespace tbq {
-
-inline constexpr const char* kVersion = TBQ_VERSION;
-
-}  // namespace tbq
