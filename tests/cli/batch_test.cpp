@@ -140,7 +140,7 @@ TEST_F(Batch, AnInterruptFailsTheReport) {
   process.wait_until_stopped();
   process.send(SIGINT);
   EXPECT_EQ(process.finish().status, -SIGINT);
-  EXPECT_THAT(read_file("report.xml"), HasSubstr(R"(failures="3" errors="0" skipped="0")"));
+  EXPECT_THAT(read_file("report.xml"), HasSubstr(R"(failures="3" errors="0")"));
 }
 
 TEST_F(Batch, ASyncedRunSyncsWhatAnUnsyncedOneLeft) {

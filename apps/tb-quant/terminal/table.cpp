@@ -14,28 +14,27 @@ constexpr size_t kWidestColumn = 72;
 
 }  // namespace
 
-Table::Table(std::string alignments, std::vector<std::string> headings)
-    : alignments_(std::move(alignments)) {
-  add(std::move(headings));
+Table::Table(std::string alignments, const std::vector<std::string>& headings)
+    : alignments_(std::move(alignments)), widths_(alignments_.size()) {
+  add(headings);
 }
 
-void Table::add(std::vector<std::string> row) {
-  for (std::string& cell : row) cell = printable(cell);
-  rows_.push_back(std::move(row));
+void Table::add(const std::vector<std::string>& row) {
+  for (size_t column = 0; column < widths_.size(); ++column) {
+    const std::string cell = printable(row[column]);
+    widths_[column] = std::max(widths_[column], std::min(cell.size(), kWidestColumn));
+    cells_.append(cell) += '\n';
+  }
 }
 
 std::string Table::text() const {
-  std::vector<size_t> widths(alignments_.size());
-  for (const auto& row : rows_) {
-    for (size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], std::min(row[column].size(), kWidestColumn));
-    }
-  }
   std::string text;
-  for (const auto& row : rows_) {
-    for (size_t column = 0; column < row.size(); ++column) {
-      text += alignments_[column] == '<' ? fmt::format("{:<{}}  ", row[column], widths[column])
-                                         : fmt::format("{:>{}}  ", row[column], widths[column]);
+  for (std::string_view left = cells_; !left.empty();) {
+    for (size_t column = 0; column < widths_.size(); ++column) {
+      const std::string_view cell = left.substr(0, left.find('\n'));
+      left.remove_prefix(cell.size() + 1);
+      text += alignments_[column] == '<' ? fmt::format("{:<{}}  ", cell, widths_[column])
+                                         : fmt::format("{:>{}}  ", cell, widths_[column]);
     }
     text.erase(text.find_last_not_of(' ') + 1) += '\n';
   }

@@ -9,14 +9,16 @@ namespace tbq {
 class Table {
  public:
   // `alignments` has '<' or '>' for each column.
-  Table(std::string alignments, std::vector<std::string> headings);
+  Table(std::string alignments, const std::vector<std::string>& headings);
 
-  void add(std::vector<std::string> row);
+  // With a cell for each column.
+  void add(const std::vector<std::string>& row);
   std::string text() const;
 
  private:
   std::string alignments_;
-  std::vector<std::vector<std::string>> rows_;
+  std::vector<size_t> widths_;
+  std::string cells_;  // Each ends with a newline, which no printable text holds.
 };
 
 }  // namespace tbq
