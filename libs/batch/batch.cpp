@@ -49,12 +49,13 @@ void remove_abandoned_under(const fs::path& root) {
 Batch::Batch(const fs::path& source, const fs::path& output, Share share,
              std::span<const std::string> excluded, ConversionOptions options, Observer& observer)
     : output_(output), options_(std::move(options)), records_(output, options_, observer) {
-  std::vector<Request> all = find_models(source, output, options_.format, observer);
+  const std::vector<Request> all = find_models(source, output, options_.format, observer);
   if (all.empty()) fail(source, "no model found under it", "check the folder");
-  require_no_conflicts(all, output, options_.copy);
-  exclude_models(all, excluded);
-  require_rules_match(options_, all, source);
-  requests_ = share_of(all, share);
+  requests_ = all;
+  exclude_models(requests_, excluded);
+  require_no_conflicts(requests_, all, output, options_.copy);
+  require_rules_match(options_, requests_, source);
+  requests_ = share_of(requests_, share);
   options_.history_of = [this](const Request& request) {
     require_not_inside_a_model(request, output_);
     return records_.history_of(request);

@@ -72,14 +72,14 @@ void unless_unreadable(const Check& check) {
 
 }  // namespace
 
-void require_no_conflicts(std::span<const Request> requests, const fs::path& output_folder,
-                          ExtraFiles extra) {
+void require_no_conflicts(std::span<const Request> requests, std::span<const Request> sources,
+                          const fs::path& output_folder, ExtraFiles extra) {
   const fs::path root = resolve(output_folder);
   Outputs outputs;
   for (const Request& request : requests) {
     if (!request.refusal) unless_unreadable([&] { outputs.add(request); });
   }
-  for (const Request& request : requests) {
+  for (const Request& request : sources) {
     if (request.refusal) continue;
     unless_unreadable([&] {
       outputs.require_apart_from(request.model);

@@ -7,8 +7,9 @@ namespace tbq {
 
 // Throws if any output is or contains an input or another output, or would land outside
 // `output_folder`, under whatever links.
-void require_no_conflicts(std::span<const Request> requests, const fs::path& output_folder,
-                          ExtraFiles extra);
+// `sources` has the requests, and the excluded models too.
+void require_no_conflicts(std::span<const Request> requests, std::span<const Request> sources,
+                          const fs::path& output_folder, ExtraFiles extra);
 
 // A checkpoint's output moves down a level once other models appear beneath its source. The old
 // one would stay behind under the mirrored name, with stale weights. This fails one model only.

@@ -1,5 +1,7 @@
 #include "batch/verify_folder.hpp"
 
+#include <set>
+
 #include "base/cancel.hpp"
 #include "base/stopwatch.hpp"
 #include "batch/discovery.hpp"
@@ -21,6 +23,23 @@ std::map<fs::path, Request> sources_by_output(const fs::path& sources, const fs:
     }
   }
   return found;
+}
+
+// A batch skips what is quantized already, and what the outputs' formats cannot be made from.
+Cause cause_of_absence(const Request& source, const std::set<const Format*>& output_formats) {
+  for (const Format* format : output_formats) {
+    try {
+      const std::unique_ptr<Model> model = open_model(source.model);
+      if (model->is_quantized() || !format->can_be_made_from(*model->format)) continue;
+      const Recipe any;
+      format->policy(*model, any);
+      return Cause::General;
+    } catch (const Error& error) {
+      if (error.cause() != Cause::Inapplicable && error.cause() != Cause::Unsupported)
+        return Cause::General;
+    }
+  }
+  return Cause::Inapplicable;
 }
 
 // Passes on a verification's progress under the request's name.
@@ -76,7 +95,9 @@ std::vector<Request> pair_with_sources(const fs::path& outputs, const fs::path& 
   std::map<std::string, Request> unpaired;
   for (const auto& [output, source] : by_output) unpaired[source.place] = source;
 
+  std::set<const Format*> output_formats;
   for (Request& request : requests) {
+    if (request.format != nullptr) output_formats.insert(request.format);
     request.output = std::exchange(request.model, {});
     if (const auto found = by_output.find(request.output); found != by_output.end()) {
       request.name = found->second.name;
@@ -88,7 +109,9 @@ std::vector<Request> pair_with_sources(const fs::path& outputs, const fs::path& 
     }
   }
   for (auto& [place, source] : unpaired) {
-    source.refusal = error_in(source.model, "it has no output", "convert it", Cause::Inapplicable);
+    source.refusal =
+        error_in(source.model, "it has no output", "convert it, or leave it out with --exclude",
+                 cause_of_absence(source, output_formats));
     source.may_be_work = false;
     requests.push_back(std::move(source));
   }

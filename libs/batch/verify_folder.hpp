@@ -7,7 +7,7 @@
 namespace tbq {
 
 // A request for each model under `outputs`, with its source under `sources` unless that is empty.
-// A source without an output is there too, to be skipped.
+// A source without an output is there too: to fail, or to be skipped if a batch could skip it.
 std::vector<Request> pair_with_sources(const fs::path& outputs, const fs::path& sources,
                                        std::span<const std::string> excluded, Observer& observer);
 

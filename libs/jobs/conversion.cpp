@@ -54,13 +54,10 @@ std::unique_ptr<Job> Conversion::run(const std::function<void()>& announce,
   }
   if (is_there_already()) return nullptr;
   claim_target();
-  if (!options_.dry_run) announce();
+  announce();
   Meter meter(cost_.work, report);
   if (fit) fit_size(*fit, meter);
-  if (options_.dry_run) {
-    announce();
-    return nullptr;
-  }
+  if (options_.dry_run) return nullptr;
   std::unique_ptr<Job> job = fill(meter);
   job->finish = [this] { publish(); };
   return job;

@@ -46,7 +46,7 @@ class Conversion {
       : request_(request), options_(options), history_(history) {}
 
   // Returns the work that is left for the flow graph; null in a dry run, or if the output is there
-  // already. Otherwise `announce` is called: before any long work, or at the end of a dry run.
+  // already. Otherwise `announce` is called once the output is allowed, before any long work.
   std::unique_ptr<Job> run(const std::function<void()>& announce, const Meter::Report& report);
 
   const Model& source() const { return *source_; }

@@ -45,7 +45,7 @@ Evaluation sum_up(std::span<const Comparison> comparisons, std::span<const size_
     comparisons = comparisons.subspan(length);
   }
   const uint64_t count = sums.predictions;
-  const double mean = ratio(sums.divergence, count);
+  const double mean = std::max(ratio(sums.divergence, count), 0.0);  // Keeps NaN.
   return {count,
           mean,
           std::sqrt(ratio(std::max(ratio(squares, count) - mean * mean, 0.0), count - 1)),
@@ -59,7 +59,8 @@ Evaluation sum_up(std::span<const Comparison> comparisons, std::span<const size_
 Evaluation evaluate(const Model& model, const Model& source, TextChoice choice,
                     const Limits& limits, Observer& observer) {
   const Decoder decoder(source, "measure it with transformers or llama-perplexity");
-  const WeightReader weights(model, source);
+  WeightReader weights(model, source);
+  weights.stand_in(decoder.head.tensor, decoder.embedding);
   const WeightReader source_weights(source);
   if (choice.file && std::ranges::max(choice.file->text.lengths) < 2) {
     fail(choice.file->path, "too few tokens: no sequence has two", "give longer sequences");
@@ -74,6 +75,10 @@ Evaluation evaluate(const Model& model, const Model& source, TextChoice choice,
   Meter meter(cost.work, progress.reporter(observer));
   std::vector<Comparison> comparisons(text.size());
   with_threads(threads, [&] {
+    if (!model.source_hash.empty() && model.source_hash != hash_of_weights(source)) {
+      fail(model.path, "it was calibrated from other weights than " + source.path.native(),
+           "give --model the checkpoint that it was converted from");
+    }
     text.fill(source_weights, meter);
     const std::vector<uint32_t>& ids = text.tokens().ids;
     Predictions original(decoder, source_weights, text, meter, "running the source");

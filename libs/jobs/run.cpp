@@ -42,7 +42,8 @@ class Conversions final : public Workload {
         },
         state.progress.reporter(observer_));
     const Conversion& conversion = *state.conversion;
-
+    if (options_.dry_run && show_ && outcome.status == Status::Converted)
+      show_(request, conversion);
     outcome.totals = conversion.plan().totals(conversion.source());
     outcome.could_be_calibrated = options_.recipe && !options_.recipe->is_calibrated() &&
                                   Calibration::would_help(conversion.source(), conversion.plan());
@@ -79,8 +80,8 @@ class Conversions final : public Workload {
     for (const auto& [text, severity] : conversion.plan().notes) {
       observer_.noted(severity, request.name, text);
     }
-    if (options_.dry_run) return show_ ? show_(request, conversion) : void();
-    if (!conversion.replaced().empty()) {
+    if (options_.dry_run && !(options_.recipe && options_.recipe->max_size)) return;
+    if (!options_.dry_run && !conversion.replaced().empty()) {
       observer_.noted(Severity::Info, request.name,
                       request.output.native() + ": replacing " + conversion.replaced());
     }

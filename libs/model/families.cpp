@@ -63,21 +63,22 @@ void add_wrappers(std::vector<Architecture>& table) {
   struct Wrapper {
     const char* model_type;
     const char* text_type;
+    bool ties_head;
     const char* laid_out_as = text_type;
   };
   // A type's first entry is its default.
-  constexpr Wrapper kWrappers[] = {{"gemma3", "gemma3_text"},
-                                   {"gemma4", "gemma4_text"},
-                                   {"llava", "llama"},
-                                   {"llava", "mistral"},
-                                   {"llava", "qwen2"},
-                                   {"mistral3", "mistral"},
-                                   {"mistral3", "ministral3"},
-                                   {"qwen2_5_vl", "qwen2_5_vl_text", "qwen2"},
-                                   {"qwen2_vl", "qwen2_vl_text", "qwen2"},
-                                   {"qwen3_5", "qwen3_5_text"},
-                                   {"qwen3_5_moe", "qwen3_5_moe_text"},
-                                   {"qwen3_vl", "qwen3_vl_text", "qwen3"}};
+  constexpr Wrapper kWrappers[] = {{"gemma3", "gemma3_text", true},
+                                   {"gemma4", "gemma4_text", true},
+                                   {"llava", "llama", false},
+                                   {"llava", "mistral", false},
+                                   {"llava", "qwen2", false},
+                                   {"mistral3", "mistral", true},
+                                   {"mistral3", "ministral3", true},
+                                   {"qwen2_5_vl", "qwen2_5_vl_text", false, "qwen2"},
+                                   {"qwen2_vl", "qwen2_vl_text", false, "qwen2"},
+                                   {"qwen3_5", "qwen3_5_text", false},
+                                   {"qwen3_5_moe", "qwen3_5_moe_text", false},
+                                   {"qwen3_vl", "qwen3_vl_text", false, "qwen3"}};
   for (const Wrapper& wrapper : kWrappers) {
     Architecture family = *std::ranges::find_if(table, [&](const Architecture& text) {
       return text.model_type == wrapper.laid_out_as && text.loads_packed;
@@ -86,7 +87,7 @@ void add_wrappers(std::vector<Architecture>& table) {
     family.text_type = wrapper.text_type;
     family.gguf = {};
     family.can_be_run = false;
-    family.ties_head = true;  // Each wrapper has a default of its own, so none is presumed.
+    family.ties_head = wrapper.ties_head;
     table.push_back(std::move(family));
   }
 }

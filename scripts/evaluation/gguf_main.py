@@ -76,7 +76,9 @@ def main() -> None:
             run(given.binary, source, ours, "--force", "--no-sync", *words)
             return ours
 
-        print("| Preset | Maker | Bytes | KL | Squared error over the peer's |\n" + "| --- " * 5 + "|")
+        print(
+            "| Preset | Maker | Bytes | KL | Squared error over the peer's |\n" + "| --- " * 5 + "|"
+        )
         for preset in given.presets:
             run(given.llama / "llama-quantize", *flags, given.model, peer, preset)
             row("llama-quantize", preset, peer)

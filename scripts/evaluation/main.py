@@ -81,7 +81,9 @@ def main() -> None:
             return
         judge = Judge(model, arguments.text.read_text("utf-8-sig"), arguments.tokens)
         print(f"The original's perplexity is {judge.judge(None)[0]:.2f}.\n")
-        print("| Recipe | Quantizer | Perplexity | Mean KL | Seconds | MiB |\n" + "| --- " * 6 + "|")
+        print(
+            "| Recipe | Quantizer | Perplexity | Mean KL | Seconds | MiB |\n" + "| --- " * 6 + "|"
+        )
         for recipe in recipes:
             compare_quality(recipe, judge, Path(scratch), arguments.calibration)
 

@@ -28,7 +28,7 @@ VARIANTS: list[dict[str, Any]] = [
 UNCHANGED_FLAGS = {"add_cross_attention", "is_decoder", "tie_word_embeddings"}
 
 
-def saved_names(model: Any) -> Names:
+def saved_names(model: transformers.PreTrainedModel) -> Names:
     """Each weight's name on disk, with its name in memory, or "" if loading merges it."""
     for weights in model.state_dict().values():
         if weights.is_floating_point():
@@ -48,7 +48,7 @@ def saved_names(model: Any) -> Names:
     }
 
 
-def variants(model_type: str) -> Iterator[Any]:
+def variants(model_type: str) -> Iterator[transformers.PreTrainedModel]:
     settings = tiny_config(model_type).to_dict()
     flipped = [
         {key: not value}
@@ -67,7 +67,7 @@ def variants(model_type: str) -> Iterator[Any]:
             yield tiny_model(model_type, **change)
 
 
-def word_for(model: Any, saved: str, loaded: str) -> str:
+def word_for(model: transformers.PreTrainedModel, saved: str, loaded: str) -> str:
     """`*` marks a linear layer, and `=` gives the name that it has once it is loaded."""
     name = re.sub(r"\.\d+\.", ".#.", IN_LAYER.sub(r"\3", saved))
     is_linear = loaded and isinstance(model.get_submodule(loaded), torch.nn.Linear)

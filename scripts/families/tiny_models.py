@@ -7,6 +7,7 @@ import transformers
 from transformers.models.auto import modeling_auto
 
 Settings = dict[str, Any]
+AutoClass = Any  # Such as AutoModelForCausalLM; they share no public base.
 
 IMAGE_TOKEN, IMAGE_START, IMAGE_END = 90, 91, 92
 SIZES: Settings = {
@@ -103,11 +104,11 @@ WRAPPER: Settings = {
 }
 
 
-def default_config(model_type: str) -> Any:
+def default_config(model_type: str) -> transformers.PreTrainedConfig:
     return transformers.AutoConfig.for_model(model_type)
 
 
-def known_to(config: Any, settings: Settings) -> Settings:
+def known_to(config: transformers.PreTrainedConfig, settings: Settings) -> Settings:
     stored = config.to_dict()
     return {key: value for key, value in settings.items() if key in stored}
 
@@ -117,11 +118,11 @@ def text_settings(model_type: str) -> Settings:
     return SIZES | more | OWN_SIZES.get(model_type, {})
 
 
-def tiny_config(model_type: str, text_type: str | None = None, **settings: Any) -> Any:
+def tiny_config(model_type: str, **settings: object) -> transformers.PreTrainedConfig:
     default = default_config(model_type)
     if not hasattr(default, "text_config"):
         return transformers.AutoConfig.for_model(model_type, **text_settings(model_type) | settings)
-    text_type = text_type or default.text_config.model_type
+    text_type = str(settings.pop("text_type", default.text_config.model_type))
     tower = default.vision_config or default_config(f"{model_type}_vision")
     vision = known_to(tower, VISION) | {"model_type": tower.model_type}
     if model_type == "llava":
@@ -136,7 +137,7 @@ def tiny_config(model_type: str, text_type: str | None = None, **settings: Any) 
     )
 
 
-def auto_class(model_type: str) -> Any:
+def auto_class(model_type: str) -> AutoClass:
     if hasattr(default_config(model_type), "text_config"):
         return transformers.AutoModelForImageTextToText
     for types, auto in (
@@ -152,12 +153,14 @@ def auto_class(model_type: str) -> Any:
     return transformers.AutoModel
 
 
-def tiny_model(model_type: str, auto: Any = None, **settings: Any) -> Any:
+def tiny_model(
+    model_type: str, auto: AutoClass | None = None, **settings: object
+) -> transformers.PreTrainedModel:
     torch.manual_seed(0)
     return (auto or auto_class(model_type)).from_config(tiny_config(model_type, **settings))
 
 
-def image_inputs(config: Any, pixels: torch.Tensor) -> Settings:
+def image_inputs(config: transformers.PreTrainedConfig, pixels: torch.Tensor) -> Settings:
     """What a processor would make of an image between some words."""
     ids = torch.tensor([[5, IMAGE_START, *[IMAGE_TOKEN] * 4, IMAGE_END, 6, 7]])
     inputs = {"input_ids": ids, "pixel_values": pixels}
@@ -173,7 +176,7 @@ def image_inputs(config: Any, pixels: torch.Tensor) -> Settings:
     return inputs
 
 
-def outputs_of(model: Any) -> torch.Tensor:
+def outputs_of(model: transformers.PreTrainedModel) -> torch.Tensor:
     """On text, on an image, or on both, as the model takes them."""
     pixels = torch.rand(1, 3, 32, 32, generator=torch.Generator().manual_seed(0)).to(model.dtype)
     calls: list[Settings] = [{"input_ids": torch.arange(3, 27).reshape(2, 12)}]

@@ -3,6 +3,7 @@
 #include <random>
 #include <thread>
 
+#include "support/gguf_file.hpp"
 #include "support/sandbox.hpp"
 
 namespace test {
@@ -18,7 +19,11 @@ TEST_F(Kills, NoNameEverShowsAPartialModelAndResumingCompletesTheTree) {
     index % 4 == 0 ? tiny_llama("bf16", 128, 512, index).write("src/" + models.back(), 2)
                    : small_llama(24 * index, index).write("src/" + models.back());
   }
-  const std::array<Words, 2> recipes = {Words{}, {"--dtype", "int8"}};
+  for (uint64_t index = 0; index < 3; ++index) {
+    gguf_llama(2, 256, index).write("src/" + models.emplace_back(std::to_string(index) + ".gguf"));
+  }
+  // Each changes every format's output.
+  const std::array<Words, 2> recipes = {Words{"--method", "minmax"}, {"--method", "mse"}};
   const auto start = std::chrono::steady_clock::now();
   for (size_t recipe = 0; recipe < 2; ++recipe) {
     ASSERT_TRUE(succeeded(run(Words{"batch", "src", std::to_string(recipe)} + recipes[recipe])));

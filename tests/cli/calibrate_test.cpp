@@ -177,6 +177,7 @@ TEST_F(Calibrate, VerifyKnowsTheSourceByItsHashAndOnlyForceReplaces) {
   change("model.layers.1.mlp.up_proj.weight", [](Floats& weights) { weights[0] *= 1.02F; });
   write("tuned");
   EXPECT_TRUE(refused(run({"verify", "out.gguf", "--model", "tuned"}), {"other weights"}));
+  EXPECT_TRUE(refused(run({"evaluate", "out.gguf", "--model", "tuned"}), {"other weights"}));
 }
 
 TEST_F(Calibrate, ABatchKeepsWhatMatchesAndFailsWhatDoesNot) {

@@ -64,6 +64,17 @@ TEST_F(Zoo, ReportsNameIdsAndTheLogSaysWhereOutputsAre) {
   EXPECT_THAT(result.err, HasSubstr("load it from out/models--acme--tiny/snapshots/bbb"));
 }
 
+TEST_F(Zoo, ExcludingSettlesAClashOfOutputs) {
+  whole_llama().write("src/m");
+  write_file("src/m/tokenizer.json", tiny_tokenizer().dump());
+  ASSERT_TRUE(succeeded(run({"src/m", "src/m.gguf", "f16"})));
+  EXPECT_TRUE(refused(run({"batch", "src", "out", "--format", "gguf"}), {"also the output"}));
+  EXPECT_TRUE(succeeded(run({"batch", "src", "out", "--format", "gguf", "--exclude", "*.gguf"})));
+  EXPECT_TRUE(
+      refused(run({"batch", "src", "src", "--format", "gguf", "--exclude", "*.gguf", "--force"}),
+              {"the input"}));
+}
+
 TEST_F(Zoo, ProgressCountsOnlyWhatIsConverted) {
   small_llama(16).write("src/a.tbm");
   ASSERT_TRUE(succeeded(run({"batch", "src", "out"})));
@@ -82,12 +93,15 @@ TEST_F(Zoo, VerifyTakesAFolderOfOutputs) {
     write_file(fs::path(name) / "tokenizer.json", tiny_tokenizer().dump());
   }
   small_llama(16).write("src/deep/a.tbm");
+  unsupported().write("src/odd");
   for (const char* format : {"gguf", "checkpoint"}) {
-    ASSERT_TRUE(succeeded(run({"batch", "src", format, "--format", format, "--exclude", "new"})));
+    ASSERT_TRUE(succeeded(run(
+        {"batch", "src", format, "--format", format, "--exclude", "new", "--skip-unsupported"})));
     EXPECT_EQ(statuses(run({"verify", format, "--model", "src", "--json"}).out),
               (Statuses{{"run", "verified"},
                         {"run/step", "verified"},
-                        {"new", "skipped"},
+                        {"new", "failed"},
+                        {"odd", "skipped"},
                         {"deep/a.tbm", "skipped"}}));
   }
   fs::copy_file("gguf/run.gguf", "gguf/stray.gguf");
@@ -98,9 +112,12 @@ TEST_F(Zoo, VerifyTakesAFolderOfOutputs) {
                       {"run.gguf", "checksum", "stray.gguf", "no source"}));
   EXPECT_TRUE(succeeded(run({"verify", "gguf", "--exclude", "run.gguf"})));
 
+  EXPECT_THAT(run({"verify", "gguf", "--model", "absent", "--json"}).out,
+              HasSubstr(R"("failed": 1)"));
+
   pugi::xml_document report;
   ASSERT_TRUE(report.load_file("gguf/report.xml"));
-  EXPECT_EQ(report.child("testsuites").attribute("failures").as_int(), 2);
+  EXPECT_EQ(report.child("testsuites").attribute("failures").as_int(), 3);
   EXPECT_FALSE(report.child("testsuites").attribute("skipped")) << "Jenkins' schema has none";
   EXPECT_EQ(report.child("testsuites").child("testsuite").attribute("skipped").as_int(), 2);
 }
@@ -122,6 +139,11 @@ TEST_F(Zoo, TheCardSaysThatTheModelIsQuantized) {
     EXPECT_EQ(read_file("out/README.md"),
               std::string("---\n").append(settings).append(relation).append(recipe) + "# Tiny\n");
     EXPECT_TRUE(succeeded(run({"acme/tiny", "out", "int4"}, at_home_))) << "it is still our own";
+    fs::copy(source, "copy", fs::copy_options::recursive | fs::copy_options::overwrite_existing);
+    EXPECT_TRUE(succeeded(run({"copy", "out"}))) << "wherever the source lies";
+    ASSERT_TRUE(succeeded(run({"dequantize", "out", "decoded", "--force"})));
+    ASSERT_TRUE(succeeded(run({"decoded", "again", "--force"})));
+    EXPECT_EQ(occurrences(read_file("again/README.md"), "by tb-quant"), 1);
   }
 }
 

@@ -1,4 +1,4 @@
-foreach(target tbm checkpoint gguf importance rule)
+foreach(target tbm checkpoint gguf importance rule tokens)
   add_executable(fuzz-${target} ${target}.cpp exercise.cpp)
   target_link_libraries(fuzz-${target} PRIVATE tbq_jobs tbq_fixtures)
   target_link_options(fuzz-${target} PRIVATE -fsanitize=fuzzer)

@@ -28,8 +28,13 @@ void put_file(const std::filesystem::path& path, std::string_view content) {
 
 void exercise(const std::filesystem::path& model, size_t variant, const std::string& imatrix,
               bool as_gguf) {
-  const std::array<tbq::RecipeText, 3> integers = {
-      {{}, {"int8", "asymmetric", "row", "minmax"}, {"int4", "asymmetric", "1", "mse"}}};
+  const std::array<tbq::RecipeText, 7> others = {{{},
+                                                  {"int8", "asymmetric", "row", "minmax"},
+                                                  {"int4", "asymmetric", "1", "mse"},
+                                                  {"fp8"},
+                                                  {"fp8-block", "", "", "mse"},
+                                                  {"mxfp4"},
+                                                  {"nvfp4"}}};
   const std::array<const char*, 6> presets = {"q4_k_m", "q2_k", "iq4_xs", "q8_0", "q5_1", "bf16"};
   std::unique_ptr<tbq::Model> source;
   tbq::Recipe recipe;
@@ -38,7 +43,7 @@ void exercise(const std::filesystem::path& model, size_t variant, const std::str
     recipe = tbq::make_recipe(
         as_gguf || source->format->traits().has_presets
             ? tbq::RecipeText{.dtype = presets[variant % presets.size()], .imatrix = imatrix}
-            : integers[variant % integers.size()]);
+            : others[variant % (source->format->is_folder() ? others.size() : 3)]);
   } catch (const tbq::Error&) {
     return;
   }

@@ -10,6 +10,7 @@ import transformers
 from common import BINARY, assert_loads_as_decoded, tb_quant
 from families_test import CASES as GGUF_CASES
 from families_test import GEMMA, YARN
+from safetensors.torch import load_file, save_file
 from tiny import build
 
 RUNNABLE = {"llama", "mistral", "qwen2", "qwen3", "gemma2", "gemma3_text", "phi3", "granite"}
@@ -84,8 +85,20 @@ def test_calibrated_outputs_load_and_evaluate_agrees(model_type, tmp_path):
 
     for name, more in (("quick.gguf", []), ("slow.gguf", flags)):
         tb_quant(tmp_path / "in", tmp_path / name, "q4_0", *more, check=True)
-    quick, slow = (evaluation(tmp_path, name, *tokens)["kl"] for name in ("quick.gguf", "slow.gguf"))
+    quick, slow = (
+        evaluation(tmp_path, name, *tokens)["kl"] for name in ("quick.gguf", "slow.gguf")
+    )
     assert slow < quick < 0.1
+
+
+def test_a_head_that_the_gguf_leaves_out(tmp_path):
+    build(tmp_path / "in", "gemma2", **GEMMA)
+    path = tmp_path / "in/model.safetensors"
+    weights = {name: each.clone() for name, each in load_file(path).items()}
+    weights["lm_head.weight"] = weights["model.embed_tokens.weight"].clone()
+    save_file(weights, path, {"format": "pt"})
+    tb_quant(tmp_path / "in", tmp_path / "out.gguf", "f32", check=True)
+    assert evaluation(tmp_path, "out.gguf")["kl"] < 1e-6
 
 
 @pytest.mark.parametrize("case", [("llama", {}), ("qwen2", WINDOWS), ("gemma3_text", GEMMA)])

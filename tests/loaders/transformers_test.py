@@ -3,7 +3,6 @@
 import json
 import re
 
-
 import pytest
 import torch
 import transformers
@@ -72,7 +71,9 @@ def test_routers_and_towers_stay_and_a_rule_reaches_an_untied_head(model_type, t
     build(model_type, tmp_path / "in", tie_word_embeddings=False)
     for rule, has_head in (("proj|w[123]=int4", False), (".=int4", True)):
         tb_quant(tmp_path / "in", tmp_path / "out", "--rule", rule, check=True)
-        packed = [name for name in load_file(tmp_path / "out/model.safetensors") if "packed" in name]
+        packed = [
+            name for name in load_file(tmp_path / "out/model.safetensors") if "packed" in name
+        ]
         assert not [name for name in packed if re.search(r"vis|projector|gate\.", name)]
         assert any("lm_head" in name for name in packed) == has_head
 
@@ -112,7 +113,9 @@ def test_recipes_that_experts_cannot_take(flags, way_out, tmp_path):
 def test_incomplete_sources(model_type, dropped, tmp_path):
     build(model_type, tmp_path / "in")
     path = tmp_path / "in/model.safetensors"
-    kept = {name: each.clone() for name, each in load_file(path).items() if not re.search(dropped, name)}
+    kept = {
+        name: each.clone() for name, each in load_file(path).items() if not re.search(dropped, name)
+    }
     save_file(kept, path, {"format": "pt"})
     assert "is missing" in tb_quant(tmp_path / "in", tmp_path / "out").stderr
 

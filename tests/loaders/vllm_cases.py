@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 import transformers
 from common import SUPPORTED, build, convert_and_decode
+from tiny import byte_level
 from tiny_models import auto_class
 
 RECIPES = [
@@ -23,4 +24,6 @@ for case in sys.argv[2:] or RECIPES + SUPPORTED:
     is_encoder = auto_class(model_type) is transformers.AutoModelForMaskedLM
     folder = Path(sys.argv[1]) / case
     build(model_type, folder / "in", torch.bfloat16, transformers.AutoModel if is_encoder else None)
+    if is_encoder:
+        byte_level().save_pretrained(folder / "in")  # vLLM wants one, even for ids.
     convert_and_decode(folder, *["fp8"] if model_type == "modernbert" else flags)

@@ -26,7 +26,7 @@ def results_of(folder):
         max_num_seqs=1,
         max_logprobs=96,
         enforce_eager=True,
-        skip_tokenizer_init=True,
+        skip_tokenizer_init=not pools,
         **options,
     )
     if pools:

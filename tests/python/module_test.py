@@ -28,14 +28,21 @@ class Module(unittest.TestCase):
     def test_it_gives_the_commands_bytes_and_json(self):
         seen = []
         summary = tbquant.convert(
-            SAMPLE, self.output, "int8", group_size=32, rules=["embed=keep"], on_progress=seen.append
+            SAMPLE,
+            self.output,
+            "int8",
+            group_size=32,
+            rules=["embed=keep"],
+            on_progress=seen.append,
         )
         other = self.folder / "other.tbm"
         command(SAMPLE, other, "int8", "--group-size", "32", "--rule", "embed=keep")
         self.assertEqual(self.output.read_bytes(), other.read_bytes())
         self.assertEqual(summary.output_bytes, other.stat().st_size)
         self.assertEqual(seen[-1].done_bytes, SAMPLE.stat().st_size)
-        self.assertEqual(tbquant.inspect(other), json.loads(command("inspect", other, "--json").stdout))
+        self.assertEqual(
+            tbquant.inspect(other), json.loads(command("inspect", other, "--json").stdout)
+        )
         printed = command("verify", other, "--model", SAMPLE, "--json").stdout
         self.assertEqual(tbquant.verify(other, SAMPLE), json.loads(printed))
         self.assertFalse(tbquant.verify(other, SAMPLE, max_error=0)["ok"])
@@ -60,7 +67,9 @@ class Module(unittest.TestCase):
         self.assertEqual(list(self.folder.iterdir()), [])
 
     def test_the_libraries_are_the_wheels_own(self):
-        tbquant.convert(CHECKPOINT, self.folder / "out", method="calibrated", calibration_tokens=1024)
+        tbquant.convert(
+            CHECKPOINT, self.folder / "out", method="calibrated", calibration_tokens=1024
+        )
         loaded = set(Path("/proc/self/maps").read_text().split())
         for library in ("libtbb", "libhwy", "libre2", "libdnnl", "libsentencepiece"):
             (path,) = (word for word in loaded if f"/{library}.so" in word)

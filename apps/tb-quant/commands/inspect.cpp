@@ -18,12 +18,13 @@ std::string inspection_text(const Model& model) {
   }
   Table totals("<>>>", {counted(model.tensors.size(), "tensor"), "bytes", "size", "share"});
   for (const ByteShare& share : shares_of(model)) {
+    if (share.bytes == 0) continue;
     totals.add({share.label, std::to_string(share.bytes), human_size(share.bytes),
                 fmt::format("{:.1f}%", 100 * ratio(share.bytes, model.size()))});
   }
   const char* no_recipe =
       model.is_quantized() ? "not recorded" : "none, the model is not quantized";
-  return fmt::format("{}\n{}\nrecipe: {}\n", tensors.text(), totals.text(),
+  return fmt::format("{}\n{}\nrecipe: {}\n", tensors.text(columns_for_tables()), totals.text(),
                      model.recipe ? printable(model.recipe->flags()) : no_recipe);
 }
 

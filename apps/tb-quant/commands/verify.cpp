@@ -58,11 +58,19 @@ int verify_one(const Arguments& arguments, Console& console) {
   return report_outcomes({&outcome, 1}, arguments, outcome.seconds);
 }
 
+// Folders that cannot be read are one failed request, so that the reports are still written.
+std::vector<Request> requests_of(const Arguments& arguments, Progress& progress) {
+  try {
+    return pair_with_sources(arguments.file, arguments.model, arguments.excluded, progress);
+  } catch (const Error& error) {
+    return {{.name = arguments.file, .output = arguments.file, .refusal = error}};
+  }
+}
+
 int verify_many(const Arguments& arguments, Console& console) {
   if (!arguments.html.empty()) fail_usage("--html is for one model, not a folder of them");
   Progress progress(arguments, console);
-  const std::vector<Request> requests =
-      pair_with_sources(arguments.file, arguments.model, arguments.excluded, progress);
+  const std::vector<Request> requests = requests_of(arguments, progress);
   progress.expect(requests);
   const std::vector<Outcome> outcomes =
       verify_all(requests, arguments.max_error, arguments.options.limits, progress);

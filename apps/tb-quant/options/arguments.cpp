@@ -21,17 +21,17 @@ Examples:
   tb-quant ./checkpoint model-q4_k_m.gguf
   tb-quant ./checkpoint ./checkpoint-int4 --method calibrated
   tb-quant ./checkpoint fit.gguf --max-size 4.5GiB
-  tb-quant --model model.tbm --output small.tbm --method mse --rule 'lm_head=int8'
+  tb-quant model.tbm small.tbm --method mse --rule 'lm_head=int8'
   tb-quant batch models/ models-int4/ --report report.xml
 
 Exit status: 0 done, 1 a conversion or check failed, 2 wrong usage.)";
 
 constexpr const char* kModelHelp = "A GGUF, checkpoint or .tbm; or a cached ORG/NAME";
 
-// A model's own folder has a config or weights at its top.
+// A model's own folder has a config or weights at its top. An empty one is a broken model.
 bool is_folder_of_models(const fs::path& path) {
   std::error_code ignored;
-  return fs::is_directory(path, ignored) &&
+  return fs::is_directory(path, ignored) && !fs::is_empty(path, ignored) && !ignored &&
          std::ranges::none_of(formats(), [&](const Format* format) {
            return format->is_folder() && !format->search(path, list_folder(path)).empty();
          });
@@ -148,7 +148,7 @@ class Parser {
     add_recipe();
     add_writing();
     app_.add_flag("--print-rules", arguments_.print_rules,
-                  "With --dry-run: print the chosen types as a config file")
+                  "Print the chosen types as a config file")
         ->group("Writing")
         ->needs("--dry-run")
         ->needs("--max-size");
@@ -156,9 +156,9 @@ class Parser {
 
   void define_batch() {
     describe("tb-quant batch",
-             "Converts every model under a folder into a mirrored tree. Run it again to resume.",
+             "Converts every model under a folder into a mirrored tree. Run again to resume.",
              "Examples:\n  tb-quant batch models/ models-int4/\n"
-             "  tb-quant batch models/ models-int8/ --dtype int8 --shard 0/4 --report shard0.xml");
+             "  tb-quant batch models/ models-int8/ --dtype int8 --shard 0/4 --report 0.xml");
     add_path("SOURCE_DIR", arguments_.model, "", "The folder to search")->required();
     add_path("OUTPUT_DIR", arguments_.output, "", "The folder to write")->required();
     app_.add_option("--shard", share_, "Take share I, from 0, of N size-balanced shares")
@@ -178,12 +178,11 @@ class Parser {
   }
 
   void define_verify() {
-    describe(
-        "tb-quant verify",
-        "Checks a converted model, or a folder of them, and compares it with its source.",
-        "Examples:\n  tb-quant verify model.int4.tbm\n"
-        "  tb-quant verify model.int4.tbm --model model.tbm --max-error 0.15 --html errors.html\n"
-        "  tb-quant verify models-int4/ --model models/ --report verify.xml");
+    describe("tb-quant verify",
+             "Checks a converted model, or a folder of them, and compares it with its source.",
+             "Examples:\n  tb-quant verify model.int4.tbm\n"
+             "  tb-quant verify model.int4.tbm --model model.tbm --html errors.html\n"
+             "  tb-quant verify models-int4/ --model models/ --report verify.xml");
     add_file_and_json();
     CLI::Option* model =
         add_path("--model", arguments_.model, "SOURCE", "Compare every weight with this model's");
@@ -208,7 +207,7 @@ class Parser {
     add_path("--model", arguments_.model, "SOURCE", "The checkpoint that it was made from")
         ->required();
     CLI::Option* tokens = add_path("--tokens", arguments_.tokens, "FILE",
-                                   "JSON lines with input_ids, not the source's own text");
+                                   "JSON lines with input_ids, to run them on");
     app_.add_option("--seed", arguments_.seed, "For the text that the source writes")
         ->type_name("N")
         ->check(parsed_by(parse_seed))
@@ -256,28 +255,29 @@ class Parser {
     app_.option_defaults()->group("Recipe");
     app_.add_option(arguments_.command == Command::Convert ? "--dtype,DTYPE" : "--dtype",
                     recipe_.dtype,
-                    "int4 (default) or int8; for GGUF q4_k_m (default), iq4_xs, q8_0, ...")
+                    "int4 (default), int8, fp8, fp8-block, mxfp4 or\nnvfp4; for GGUF q4_k_m "
+                    "(default), iq4_xs, ...")
         ->type_name("TYPE")
         ->check(parsed_by([](const std::string& text) { parse_dtype(text, known_dtypes()); }));
     app_.add_option_function<std::string>(
             "--format",
             [this](const std::string& name) { arguments_.options.format = &format_named(name); },
-            "gguf turns checkpoints into GGUF, as does an output named *.gguf")
+            "gguf, checkpoint or tbm; *.gguf implies gguf")
         ->type_name("FORMAT")
         ->check(parsed_by(format_named));
     app_.add_option("--scheme", recipe_.scheme, "symmetric (default) or asymmetric")
         ->type_name("SCHEME")
         ->check(parsed_by(parse_scheme));
-    app_.add_option("--group-size", recipe_.group_size,
-                    "Weights per scale (default auto: 128); 0 is row for int8, tensor for int4")
+    app_.add_option("--group-size", recipe_.group_size, "Weights per scale (default auto: 128)")
         ->type_name("N|row|tensor")
         ->check(parsed_by(parse_grouping));
     app_.add_option("--method", recipe_.method,
-                    "mse (default), minmax (default for .tbm), or calibrated: slow and best")
+                    "minmax (default for .tbm and FP8), mse (default),\nor calibrated, which is "
+                    "slow and best")
         ->type_name("METHOD")
         ->check(parsed_by(parse_method));
     add_path("--calibration", recipe_.calibration, "FILE",
-             "JSON lines with input_ids, not the model's own text");
+             "JSON lines with input_ids, to calibrate on");
     app_.add_option("--calibration-tokens", recipe_.calibration_tokens,
                     "How much text to calibrate on (default 65536)")
         ->type_name("N")
@@ -286,30 +286,29 @@ class Parser {
         ->type_name("N")
         ->check(parsed_by(parse_seed));
     app_.add_option("--max-size", recipe_.max_size,
-                    "For GGUF: choose each tensor's type to fit, as in 4.5GiB")
+                    "For GGUF: choose the types to fit, as in 4.5GiB")
         ->type_name("SIZE")
         ->check(parsed_by(parse_max_size));
     add_path("--imatrix", recipe_.imatrix, "FILE",
              "For GGUF: weigh errors by llama-imatrix's file");
-    app_.add_flag("--pure", recipe_.pure, "For GGUF: one type throughout, not the preset's mix");
+    app_.add_flag("--pure", recipe_.pure, "For GGUF: one type, not the preset's mix");
     // One word each time, so that a rule cannot swallow a batch's folders.
     app_.add_option("--rule", recipe_.rules,
-                    "For matching tensors: keep, or such as int8,group=row; first match wins")
+                    "For matching tensors: keep, or such as\nint8,group=row; the first match wins")
         ->type_name("REGEX=SPEC")
         ->allow_extra_args(false);
   }
 
   void add_writing() {
     app_.option_defaults()->group("Writing");
-    app_.add_flag("--force", arguments_.options.force,
-                  quantizes_ ? "Replace an output that this source did not give; redo a whole batch"
-                             : "Replace an existing output");
+    app_.add_flag(
+        "--force", arguments_.options.force,
+        quantizes_ ? "Replace any output; redo a whole batch" : "Replace an existing output");
     app_.add_option("--copy", arguments_.options.copy,
                     "Also copy these files from a checkpoint's folder")
         ->type_name("GLOB")
         ->allow_extra_args(false);
-    app_.add_flag("--no-sync", no_sync_,
-                  "Do not wait for the disk; a power cut may then lose the output");
+    app_.add_flag("--no-sync", no_sync_, "Skip the sync; a power cut may lose the output");
     app_.add_flag("--dry-run", arguments_.options.dry_run, "Print the plan and write nothing");
     add_report();
     add_running();
@@ -321,8 +320,7 @@ class Parser {
     app_.add_option("--threads", limits.threads, "Default: the CPUs that affinity and quota allow")
         ->type_name("N")
         ->check(CLI::Range(1U, kMostThreads).description(""));
-    app_.add_option("--max-memory", max_memory_,
-                    "Bound the buffers, as in 512M or 1.5GiB; wins over --threads")
+    app_.add_option("--max-memory", max_memory_, "As in 512M or 1.5GiB; wins over --threads")
         ->type_name("SIZE")
         ->check([](const std::string& size) {
           return parse_size(size) >= kMemoryPerThread ? "" : "it must be a size of at least 8M";
@@ -337,7 +335,7 @@ class Parser {
             CLI::IsMember({"trace", "debug", "info", "warn", "warning", "error", "critical", "off"})
                 .description(""));
     add_path("--log-file", arguments_.log_file, "FILE", "Append the log to this file too");
-    app_.set_config("--config", "", "Read flags from a TOML file; the command line wins")
+    app_.set_config("--config", "", "Read flags from TOML; the command line wins")
         ->type_name("FILE.toml")
         ->group("Run");
     app_.config_formatter(toml_reader(app_));

@@ -7,6 +7,7 @@
 #include "reports/markup.hpp"
 #include "reports/report_files.hpp"
 #include "results/describe.hpp"
+#include "terminal/console.hpp"
 #include "terminal/table.hpp"
 
 namespace tbq {
@@ -96,7 +97,7 @@ std::string plan_text(const Conversion& conversion) {
                tensor.codec->name(), grouping_text(tensor), std::to_string(reported_bytes(tensor)),
                planned->reason});
   }
-  std::string text = table.text();
+  std::string text = table.text(columns_for_tables());
   for (const PlannedFile& file : plan.files) {
     if (file.copy_of || file.name == "README.md")
       text += "would copy " + printable(file.name) + '\n';

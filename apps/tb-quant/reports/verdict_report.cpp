@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "results/describe.hpp"
+#include "terminal/console.hpp"
 #include "terminal/table.hpp"
 
 namespace tbq {
@@ -20,10 +21,11 @@ std::string error_table(const Verdict& verdict) {
     const auto [relative, decibels, largest] = error_cells(verdict.overall, true);
     table.add({"overall, of the quantized tensors", "", "", relative, decibels, largest});
   }
-  if (!verdict.worst_row) return table.text();
+  if (!verdict.worst_row) return table.text(columns_for_tables());
   const Verdict::Row& worst = verdict.rows[*verdict.worst_row];
-  return fmt::format("{}\nworst tensor: {}, relative error {:.5f}\n", table.text(),
-                     in_quotes(worst.tensor->name), relative_error(worst.deviation));
+  return fmt::format("{}\nworst tensor: {}, relative error {:.5f}\n",
+                     table.text(columns_for_tables()), in_quotes(worst.tensor->name),
+                     relative_error(worst.deviation));
 }
 
 }  // namespace

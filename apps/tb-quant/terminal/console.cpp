@@ -68,6 +68,8 @@ size_t columns_of(FILE* stream) {
   return size.ws_col > 0 ? size.ws_col - 1U : 79;
 }
 
+size_t columns_for_tables() { return ::isatty(STDOUT_FILENO) == 1 ? columns_of(stdout) : SIZE_MAX; }
+
 bool colour_is_welcome() {
   const char* refusal = std::getenv("NO_COLOR");
   return refusal == nullptr || *refusal == '\0';
@@ -112,7 +114,7 @@ void Console::print_result(std::string_view text) {
 }
 
 void Console::print_prose(std::string_view text) {
-  print_result(::isatty(STDOUT_FILENO) == 1 ? wrapped(text, columns_of(stdout)) : text);
+  print_result(wrapped(text, columns_for_tables()));
 }
 
 void Console::show_status(std::string line, size_t columns) {

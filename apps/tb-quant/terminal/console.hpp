@@ -45,6 +45,8 @@ class Console {
 };
 
 bool colour_is_welcome();
+// What a table on standard output may take: any width, unless that is a terminal.
+size_t columns_for_tables();
 // One short of its width, since some terminals wrap at the last column. 79 if it tells none.
 size_t columns_of(FILE* stream);
 

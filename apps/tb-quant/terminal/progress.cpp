@@ -17,7 +17,10 @@ constexpr double kSecondsBetweenHeartbeats = 5;
 Progress::Mode Progress::choose_mode(const Arguments& arguments) {
   const std::string& name = arguments.progress;
   if (name == "json") return Mode::Json;
-  if (name == "none" || arguments.options.dry_run) return Mode::None;
+  // A dry run is quick, unless it has a model write text to choose its types by.
+  const std::optional<Recipe>& recipe = arguments.options.recipe;
+  const bool is_always_long = recipe && recipe->is_calibrated() && recipe->max_size;
+  if (name == "none" || (arguments.options.dry_run && !is_always_long)) return Mode::None;
   const char* terminal = std::getenv("TERM");
   const bool can_redraw =
       ::isatty(STDERR_FILENO) == 1 && (terminal == nullptr || terminal != std::string_view("dumb"));

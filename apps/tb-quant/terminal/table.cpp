@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/text.hpp"
 
@@ -27,17 +28,45 @@ void Table::add(const std::vector<std::string>& row) {
   }
 }
 
-std::string Table::text() const {
-  std::string text;
+template <class Visit>
+void Table::for_each_row(const Visit& visit) const {
+  std::vector<std::string_view> row(widths_.size());
   for (std::string_view left = cells_; !left.empty();) {
-    for (size_t column = 0; column < widths_.size(); ++column) {
-      const std::string_view cell = left.substr(0, left.find('\n'));
+    for (std::string_view& cell : row) {
+      cell = left.substr(0, left.find('\n'));
       left.remove_prefix(cell.size() + 1);
-      text += alignments_[column] == '<' ? fmt::format("{:<{}}  ", cell, widths_[column])
-                                         : fmt::format("{:>{}}  ", cell, widths_[column]);
+    }
+    visit(row);
+  }
+}
+
+std::string Table::text(size_t columns) const {
+  std::vector<size_t> widths = widths_;
+  const bool is_tight =
+      std::accumulate(widths.begin(), widths.end(), 2 * widths.size() - 2) > columns;
+  const auto shown = [&](std::string_view name) {
+    if (!is_tight) return name;
+    if (name.ends_with(".weight")) name.remove_suffix(std::string_view(".weight").size());
+    const size_t layers = name.find("layers.");
+    return name.starts_with("model.") && layers != std::string_view::npos ? name.substr(layers)
+                                                                          : name;
+  };
+  if (is_tight) {
+    widths[0] = 0;
+    for_each_row([&](const auto& row) {
+      widths[0] = std::max(widths[0], std::min(shown(row[0]).size(), kWidestColumn));
+    });
+  }
+  const char* const gap = is_tight ? " " : "  ";
+  std::string text;
+  for_each_row([&](const auto& row) {
+    for (size_t column = 0; column < widths.size(); ++column) {
+      const std::string_view cell = column == 0 ? shown(row[0]) : row[column];
+      text += alignments_[column] == '<' ? fmt::format("{:<{}}{}", cell, widths[column], gap)
+                                         : fmt::format("{:>{}}{}", cell, widths[column], gap);
     }
     text.erase(text.find_last_not_of(' ') + 1) += '\n';
-  }
+  });
   return text;
 }
 

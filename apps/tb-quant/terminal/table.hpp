@@ -13,9 +13,14 @@ class Table {
 
   // With a cell for each column.
   void add(const std::vector<std::string>& row);
-  std::string text() const;
+  // To fit `columns`, it narrows the gaps and leaves out the end and the start that names share.
+  std::string text(size_t columns = SIZE_MAX) const;
 
  private:
+  // Calls visit(cells) for the headings, and then for each row.
+  template <class Visit>
+  void for_each_row(const Visit& visit) const;
+
   std::string alignments_;
   std::vector<size_t> widths_;
   std::string cells_;  // Each ends with a newline, which no printable text holds.

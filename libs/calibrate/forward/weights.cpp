@@ -38,6 +38,17 @@ WeightReader::WeightReader(const Model& conversion, const Model& source)
   }
 }
 
+void WeightReader::stand_in(size_t absent, size_t other) {
+  if (views_[absent].slices.empty()) views_[absent] = views_[other];
+}
+
+const View& WeightReader::view_of(size_t tensor) const {
+  if (!views_[tensor].slices.empty()) return views_[tensor];
+  fail(files_.model().path,
+       "it lacks the source's tensor " + in_quotes(source_.tensors[tensor].name),
+       "give --model the checkpoint that it was converted from");
+}
+
 void WeightReader::read_stored(const Tensor& tensor, Stretch stretch, std::span<float> out) const {
   thread_local PerPart<Buffer<uint8_t>> buffers;
   thread_local Buffer<float> decoded;
@@ -61,7 +72,7 @@ void WeightReader::read_stored(const Tensor& tensor, Stretch stretch, std::span<
 }
 
 void WeightReader::read(size_t tensor, uint64_t first, std::span<float> out) const {
-  const View& view = views_[tensor];
+  const View& view = view_of(tensor);
   view.for_each_run({first, out.size()}, [&](uint64_t at, size_t index, Stretch run) {
     read_stored(files_.model().tensors[index], run, out.subspan(at, run.count));
   });
@@ -70,7 +81,7 @@ void WeightReader::read(size_t tensor, uint64_t first, std::span<float> out) con
 }
 
 void WeightReader::read_rows(size_t tensor, uint64_t first_row, Block out) const {
-  const Tensor& stored = files_.model().tensors[views_[tensor].slices.front().tensor];
+  const Tensor& stored = files_.model().tensors[view_of(tensor).slices.front().tensor];
   const Stretch stretch = {first_row * out.columns, out.rows * out.columns};
   if (out.stride == out.columns && views_[tensor].is_plain() && stored.codec->is_float() &&
       stored.encoding().float_type == out.type) {

@@ -10,8 +10,11 @@ namespace tbq {
 class WeightReader {
  public:
   explicit WeightReader(const Model& source);
-  // Throws if the conversion lacks one of the source's tensors.
+  // Throws if the conversion is of another model.
   WeightReader(const Model& conversion, const Model& source);
+
+  // For a tied tensor that the conversion may have left out.
+  void stand_in(size_t absent, size_t other);
 
   const Sources& files() const { return files_; }
 
@@ -21,6 +24,7 @@ class WeightReader {
   void require_within(size_t tensor, Weights weights, float limit) const;
 
  private:
+  const View& view_of(size_t tensor) const;
   void read_stored(const Tensor& tensor, Stretch stretch, std::span<float> out) const;
 
   const Model& source_;

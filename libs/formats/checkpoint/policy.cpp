@@ -28,7 +28,7 @@ class CheckpointPolicy final : public Policy {
     if (tensor.shape.size() != 2) return "not a matrix";
     const Place place = family_.locate(tensor.name);
     if (is_head(place)) {
-      if (model_.ties_head()) return "tied to the embedding";
+      if (model_.ties_head()) return "tied to the embedding, unless config.json says otherwise";
     } else if (place.module == nullptr || !place.module->is_linear() || place.leaf != "weight") {
       return "not one of the repeated linear layers";
     }

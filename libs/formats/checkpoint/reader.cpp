@@ -188,7 +188,8 @@ const Json& Folder::setting(std::string_view key) const {
 bool Folder::ties_head() const {
   const Json& outer = member(config.root, "tie_word_embeddings");
   const Json& inner = setting("tie_word_embeddings");
-  return inner.is_boolean() ? inner == true || outer == true : packed_architecture().ties_head;
+  // A wrapper and its text model each have the setting, and either may tie.
+  return inner == true || (outer.is_boolean() ? outer == true : packed_architecture().ties_head);
 }
 
 const Architecture* Folder::known_architecture() const {

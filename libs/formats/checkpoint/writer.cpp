@@ -28,8 +28,9 @@ Json plain_metadata(const JsonDocument& shard) {
 }
 
 void add_companions(const Folder& source, Plan& plan, Json& record) {
+  const std::string id = base_model_at(source.path);
   for (const SourceFile& file : source.companion_files()) {
-    if (const auto card = plan.recipe ? quantized_card(file, *plan.recipe) : std::nullopt) {
+    if (const auto card = plan.recipe ? quantized_card(file, *plan.recipe, id) : std::nullopt) {
       plan.files.push_back({file.name, card->size(), *card});
       record["files"][file.name] = fingerprint(*card);
       continue;
@@ -172,7 +173,8 @@ std::string first_difference(const Folder& output, const Folder& source) {
     if (file.name == kConfigName) continue;
     if (const Stamp stamp = stamp_of(original).value_or(Stamp()); stamp.is_regular) {
       if (hex16(InputFile(original).content_hash()) == written->second) continue;
-      const auto card = quantized_card({original, file.name, stamp}, *output.recipe);
+      const auto card =
+          quantized_card({original, file.name, stamp}, *output.recipe, base_model_in(file.path));
       if (card && fingerprint(*card) == written->second) continue;
     }
     return "its " + in_quotes(file.name) + " is not this source's";
