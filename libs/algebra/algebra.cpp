@@ -2,6 +2,7 @@
 
 #include <Eigen/Cholesky>
 #include <array>
+#include <csignal>
 #include <map>
 #include <oneapi/dnnl/dnnl.hpp>
 
@@ -24,6 +25,23 @@ class OneThread {
 
  private:
   int before_ = omp_get_max_threads();
+};
+
+// Up to oneDNN 3.11.1, some kernels point the stack at the heap, which a signal's frame then
+// overwrites. So signals wait for the product's end, or go to another thread.
+class SignalsHeld {
+ public:
+  SignalsHeld() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  SignalsHeld(const SignalsHeld&) = delete;
+  SignalsHeld& operator=(const SignalsHeld&) = delete;
+  ~SignalsHeld() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
 };
 
 using Shape = std::array<int64_t, 4>;  // Rows, columns, and the steps between them.
@@ -95,6 +113,7 @@ class Libraries final : public Algebra {
   void multiply(Block left, Block right, Block out, Transpose transpose,
                 Result result) const override {
     const OneThread alone;
+    const SignalsHeld undisturbed;
     const std::array shapes = {shape_of(left, transpose == Transpose::Left),
                                shape_of(right, transpose == Transpose::Right),
                                shape_of(out, false)};

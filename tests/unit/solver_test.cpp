@@ -1,7 +1,9 @@
 // The solver's stored bytes, judged under an H that the test works out itself.
 #include <gtest/gtest.h>
 
+#include <csignal>
 #include <random>
+#include <thread>
 
 #include "calibrate/solve/panel.hpp"
 #include "codecs/blocks/blocks.hpp"
@@ -120,6 +122,28 @@ TEST(Solver, BeatsRoundingInEveryCodec) {
               0.4 * output_error(weights, inputs, rounded(*codec, weights, statistics), inputs))
         << codec->name();
   }
+}
+
+TEST(Solver, SignalsLeaveProductsUnharmed) {
+  constexpr size_t kSide = 64;
+  constexpr size_t kDepth = 2560;
+  Floats ones(kSide * kDepth, 1);
+  const auto before = std::signal(SIGUSR1, [](int) {});
+  {
+    const std::jthread sender([target = pthread_self()](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+        pthread_kill(target, SIGUSR1);
+        std::this_thread::sleep_for(std::chrono::microseconds(50));
+      }
+    });
+    for (int round = 0; round < 500; ++round) {
+      Floats product(kSide * kSide);
+      multiply(Block::of(ones.data(), kSide, kDepth), Block::of(ones.data(), kDepth, kSide),
+               Block::of(product.data(), kSide, kSide));
+      EXPECT_EQ(std::ranges::count(product, float{kDepth}), kSide * kSide);
+    }
+  }
+  static_cast<void>(std::signal(SIGUSR1, before));
 }
 
 TEST(Solver, MakesUpForEarlierErrors) {
