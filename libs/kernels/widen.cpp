@@ -5,6 +5,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/widen.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 
 #include "kernels/runs-inl.hpp"
@@ -14,10 +15,13 @@ namespace tbq::HWY_NAMESPACE {
 namespace {
 
 constexpr uint16_t kF16Exponent = 0x7C00;
+// The CPU's own prefetcher stops at the end of each page.
+constexpr size_t kBytesAhead = 4096;
 
 template <class D>
 HWY_INLINE auto load_halves(D /*d*/, const uint8_t* from) {
   const hn::Rebind<uint16_t, D> halves;
+  hwy::Prefetch(from + kBytesAhead);
   return hn::LoadU(halves, reinterpret_cast<const uint16_t*>(from));
 }
 
