@@ -32,12 +32,18 @@ def compare_quality(recipe: Recipe, judge: Judge, scratch: Path, tokens: Path | 
 
 def compare_speed(recipe: Recipe, scratch: Path, runs: int) -> None:
     rounds = []
-    recipe.run_ours(scratch / METHODS[0])  # Fills the caches.
+    layers, output = scratch / "layers", scratch / "output"
+
+    # A virtual machine hands out untouched memory slowly, so each run reuses the last one's.
+    def emptied() -> Path:
+        shutil.rmtree(output, ignore_errors=True)
+        return output
+
+    recipe.run_ours(layers)
+    recipe.run_ours(emptied())
     for _ in range(runs):
-        for folder in scratch.iterdir():
-            shutil.rmtree(folder)
-        ours = [recipe.run_ours(scratch / method, "--method", method) for method in METHODS]
-        rounds.append([recipe.run_peer(scratch / "peer", scratch / METHODS[0]), *ours])
+        ours = [recipe.run_ours(emptied(), "--method", method) for method in METHODS]
+        rounds.append([recipe.run_peer(emptied(), layers), *ours])
     peer, *medians = (
         statistics.median(done.seconds for done in column) for column in zip(*rounds, strict=True)
     )
