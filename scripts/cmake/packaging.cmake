@@ -8,6 +8,12 @@ set_target_properties(tbquant PROPERTIES INSTALL_RPATH "$ORIGIN/tb-quant")
 set_target_properties(tb-quant tbquant tbq_algebra PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 set_target_properties(tbq_algebra PROPERTIES INSTALL_RPATH "$ORIGIN")
 target_link_options(tbq_algebra PRIVATE LINKER:--disable-new-dtags)
+# The build tree has that layout too. Otherwise CMake would pad its search paths with empty entries,
+# which stand for the current folder, and that may hold a stranger's files.
+set_target_properties(tb-quant tbquant tbq_algebra PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+cmake_path(SET built_lib NORMALIZE ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${lib_from_bin})
+set_target_properties(tbquant PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${built_lib})
+set_target_properties(tbq_algebra PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${built_lib}/tb-quant)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME product)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tbquant)

@@ -195,6 +195,13 @@ TEST_F(Safety, AReportThatNobodyReadsDoesNotOutlastAnInterrupt) {
   EXPECT_EQ(waiting.finish().status, -SIGTERM);
 }
 
+TEST_F(Safety, LoadsNoLibraryFromTheCurrentFolder) {
+  for (const char* name : {"libtbb.so.12", "libgomp.so.1"}) write_file(name, "not a library");
+  whole_llama(64, 288).write("in");
+  EXPECT_TRUE(
+      succeeded(convert("in", "out", {"--method", "calibrated", "--calibration-tokens", "1024"})));
+}
+
 TEST_F(Safety, WritesThroughALinkAndTakesTheLongestName) {
   fs::create_symlink("out.tbm", "link");
   EXPECT_TRUE(succeeded(convert("in.tbm", "link")));
