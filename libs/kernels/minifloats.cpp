@@ -27,14 +27,14 @@ HWY_INLINE void for_each_run(size_t count, size_t group, const Visit& visit) {
   }
 }
 
-// The power of two around which FP32 has the spacing that `type` has around `size`.
+// The power of two around which FP32 has the spacing that `type` has around `size`, plus `steps`.
 template <class D>
-HWY_INLINE auto spacer_bits(D /*d*/, hn::Vec<D> size, Minifloat type) {
+HWY_INLINE auto spacer_bits(D /*d*/, hn::Vec<D> size, Minifloat type, int steps = 0) {
   const hn::RebindToSigned<D> di;
   const auto exponent = hn::Max(hn::And(hn::BitCast(di, size), hn::Set(di, 0x7F800000)),
                                 hn::Set(di, (type.least_exponent + 127) << kMantissaBits));
   const int shift = kMantissaBits - static_cast<int>(type.mantissa_bits);
-  return hn::Add(exponent, hn::Set(di, shift << kMantissaBits));
+  return hn::Add(exponent, hn::Set(di, (shift << kMantissaBits) + steps));
 }
 
 // Also takes NaN to the limit, on every target.
@@ -61,25 +61,27 @@ HWY_FLATTEN void round_to_small(std::span<const float> weights, size_t group, co
                                 Minifloat type, int dropped, uint8_t* codes) {
   const int mantissa = static_cast<int>(type.mantissa_bits);
   const int least_spacer = (type.least_exponent + 127 + kMantissaBits - mantissa) << mantissa;
+  // Only the low byte of a sum is kept, so the spacer's own low byte can count the binades from 0.
+  const int to_least = -least_spacer & 0xFF;
   const int below = (1 << dropped) - 1;
   for_each_run(weights.size(), group, [=](auto d, size_t index, size_t at, size_t count) HWY_ATTR {
     const hn::RebindToSigned<decltype(d)> di;
     const hn::Rebind<uint8_t, decltype(d)> bytes;
     const auto scale = hn::Set(d, scales[index]);
+    const auto largest = hn::BitCast(di, hn::Set(d, type.largest));
     for (const size_t end = at + count; at < end; at += hn::Lanes(d)) {
       const auto weight = hn::LoadU(d, weights.data() + at);
-      auto bits =
-          hn::BitCast(di, at_most(hn::Div(hn::Abs(weight), scale), hn::Set(d, type.largest)));
+      // As an integer, NaN is above the limit.
+      auto bits = hn::Min(hn::BitCast(di, hn::Abs(hn::Div(weight, scale))), largest);
       const auto odd = hn::And(hn::ShiftRightSame(bits, dropped), hn::Set(di, below & 1));
       bits = hn::And(hn::Add(hn::Add(bits, odd), hn::Set(di, below / 2)), hn::Set(di, ~below));
       const auto size = hn::BitCast(d, bits);
-      const auto spacer = spacer_bits(d, size, type);
-      const auto steps = hn::Sub(hn::BitCast(di, hn::Add(size, hn::BitCast(d, spacer))), spacer);
-      const auto binades =
-          hn::Sub(hn::ShiftRightSame(spacer, kMantissaBits - mantissa), hn::Set(di, least_spacer));
-      const auto sign =
-          hn::And(hn::BroadcastSignBit(hn::BitCast(di, weight)), hn::Set(di, 1 << (type.bits - 1)));
-      const auto code = hn::Or(hn::Add(steps, binades), sign);
+      const auto spacer = spacer_bits(d, size, type, to_least);
+      const auto steps = hn::BitCast(di, hn::Add(size, hn::BitCast(d, spacer)));
+      const auto binades = hn::ShiftRightSame(spacer, kMantissaBits - mantissa);
+      const auto code =
+          hn::OrAnd(hn::Add(steps, binades), hn::BroadcastSignBit(hn::BitCast(di, weight)),
+                    hn::Set(di, 1 << (type.bits - 1)));
       hn::StoreU(hn::TruncateTo(bytes, hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), code)),
                  bytes, codes + at);
     }
