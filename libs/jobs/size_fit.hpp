@@ -21,6 +21,7 @@ class SizeFit {
  private:
   uint64_t size() const { return plan_.totals(source_).output_bytes; }
   uint64_t bytes_with(const Tensor& tensor, const Codec& codec) const;
+  std::vector<Option> options_of(PlannedTensor& planned, std::span<const double> errors) const;
   void take(std::span<const std::vector<Option>> options, uint64_t budget);
 
   const Model& source_;

@@ -13,6 +13,11 @@ using Notes = std::map<std::string, Severity>;
 
 enum class Action : uint8_t { Keep, Quantize, Decode };
 
+struct Candidate {
+  CodecPtr codec;
+  uint64_t input_block = 1;  // So many inputs share a scale where the loader rounds them to 8 bits.
+};
+
 struct PlannedTensor {
   Tensor tensor;
   View view;
@@ -24,7 +29,7 @@ struct PlannedTensor {
 
   // Where a size decides: the codecs that it may take, from the smallest, and the model's loss for
   // each unit of the tensor's relative squared error.
-  std::vector<CodecPtr> candidates;
+  std::vector<Candidate> candidates;
   double sensitivity = 0;
 
   // From the layout.

@@ -62,6 +62,26 @@ TEST_F(MaxSize, RulesStayAndTheDryRunsRulesGiveTheSameTensors) {
   EXPECT_TRUE(refused(run({"in", "out.gguf"}), {"for a size", "--force"}));
 }
 
+// llama.cpp rounds a K-quant's inputs in blocks of 256, and the other types' in blocks of 32.
+TEST_F(MaxSize, AvoidsLongBlocksWhereOneInputWouldDrownTheRest) {
+  GgufFile model = gguf_llama();
+  Floats weights = noise(size_t{256} * 256, 7);
+  for (size_t row = 0; row < 256; ++row) weights[row * 256] = 0;
+  for (const char* name : {"blk.0.ffn_up.weight", "blk.1.ffn_up.weight"}) {
+    model.tensors.push_back(gguf_tensor(name, {256, 256}, weights));
+  }
+  model.write("in.gguf");
+  const Floats even(256, 1);
+  Floats spiked = even;
+  spiked[0] = 5000;
+  imatrix_gguf({{"blk.0.ffn_up.weight", spiked}, {"blk.1.ffn_up.weight", even}}, 256).write("im");
+  ASSERT_TRUE(succeeded(run({"in.gguf", "five.gguf", "q5_k", "--pure"})));
+  ASSERT_TRUE(succeeded(run({"in.gguf", "out.gguf", "--imatrix", "im", "--max-size",
+                             std::to_string(fs::file_size("five.gguf"))})));
+  EXPECT_THAT(types_in("out.gguf")["blk.0.ffn_up.weight"], testing::AnyOf("q5_0", "q5_1", "q8_0"));
+  EXPECT_THAT(types_in("out.gguf")["blk.1.ffn_up.weight"], testing::EndsWith("_k"));
+}
+
 TEST_F(MaxSize, WorksWithCalibrationAndForGgufAlone) {
   ASSERT_TRUE(succeeded(fit(500'000, {"--method", "calibrated", "--calibration-tokens", "1024"})));
   EXPECT_THAT(fs::file_size("out.gguf"), AllOf(testing::Le(500'000), testing::Ge(495'000)));

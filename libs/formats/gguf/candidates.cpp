@@ -8,8 +8,13 @@
 namespace tbq::gguf {
 namespace {
 
-// For each size, the type that loses least.
-std::vector<std::string_view> types_for(uint64_t columns) {
+// For each size, the type that loses least. Those with short blocks have their inputs rounded in
+// short blocks too, which pays where importance shows that a few inputs are far above the rest.
+std::vector<std::string_view> types_for(uint64_t columns, bool has_importance) {
+  if (columns % 256 == 0 && has_importance) {
+    return {"q2_k", "q3_k", "iq4_xs", "iq4_nl", "q4_k", "q4_1",
+            "q5_0", "q5_k", "q5_1",   "q6_k",   "q8_0"};
+  }
   if (columns % 256 == 0) return {"q2_k", "q3_k", "iq4_xs", "q4_k", "q5_k", "q6_k", "q8_0"};
   if (columns % 32 == 0) return {"iq4_nl", "q4_1", "q5_0", "q5_1", "q8_0"};
   return {"fp16"};
@@ -64,10 +69,11 @@ void offer_candidates(std::span<PlannedTensor* const> open, const Plan& plan) {
     has_head |= planned.tensor.name == "output.weight";
   }
   for (PlannedTensor* planned : open) {
-    for (const std::string_view name : types_for(planned->tensor.columns)) {
-      planned->candidates.push_back(type_named(name)->codec);
+    for (const std::string_view name : types_for(planned->tensor.columns, has_importance)) {
+      const TensorType& type = *type_named(name);
+      planned->candidates.push_back({type.codec, type.block_weights});
     }
-    planned->tensor.store_with(planned->candidates.front());
+    planned->tensor.store_with(planned->candidates.front().codec);
     planned->sensitivity = sensitivity_of(planned->tensor.name, layers, has_head, has_importance);
   }
 }
