@@ -26,6 +26,10 @@ std::set<std::string> flags_in(std::string text) {
   return flags;
 }
 
+TEST_F(Flags, AnUnknownFlagIsBlamedBeforeItsValue) {
+  EXPECT_TRUE(refused(run({"in.tbm", "out.tbm", "-t", "8"}), {"not expected: -t"}, 2));
+}
+
 TEST_F(Flags, WrongUsageExitsWithTwo) {
   for (const Words& flags : {Words{"--dtype", "int3"},
                              {"--scheme", "x"},

@@ -99,7 +99,10 @@ class Parser {
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
       require_no_late_command();
-      throw Error(printable(error.what()) + "; see '" + app_.get_name() + " --help'", Cause::Usage);
+      // An unknown flag's value passes for a positional argument, and would be blamed first.
+      const std::vector<std::string> unknown = app_.remaining();
+      const std::string cause = unknown.empty() ? error.what() : CLI::ExtrasError(unknown).what();
+      throw Error(printable(cause) + "; see '" + app_.get_name() + " --help'", Cause::Usage);
     }
     require_no_late_command();
     ConversionOptions& options = arguments_.options;
