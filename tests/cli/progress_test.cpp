@@ -35,18 +35,22 @@ class Progress : public Sandbox {
     }
   }
 
-  static std::string on_terminal(unsigned short columns,
-                                 const std::map<std::string, std::string>& environment) {
+  static std::string screen_of(const Words& arguments, unsigned short columns, int Launch::*stream,
+                               Launch launch = {}) {
     int terminal = -1;
-    int program_side = -1;
     const winsize size = {24, columns, 0, 0};
-    EXPECT_EQ(::openpty(&terminal, &program_side, nullptr, nullptr, &size), 0);
-    Process process({"batch", "src", "out", "--force", "--log-level", "warn"},
-                    {.environment = environment, .err = program_side});
-    ::close(program_side);
+    EXPECT_EQ(::openpty(&terminal, &(launch.*stream), nullptr, nullptr, &size), 0);
+    Process process(arguments, launch);
+    ::close(launch.*stream);
     std::string screen = read_until_closed(terminal);
     EXPECT_EQ(process.finish().status, 0);
     return screen;
+  }
+
+  static std::string on_terminal(unsigned short columns,
+                                 const std::map<std::string, std::string>& environment) {
+    return screen_of({"batch", "src", "out", "--force", "--log-level", "warn"}, columns,
+                     &Launch::err, {.environment = environment});
   }
 
   // Too small for the events of all models.
@@ -76,6 +80,16 @@ TEST_F(Progress, TheBarFitsTheTerminalAndHonoursNoColor) {
     EXPECT_THAT(screen, AllOf(HasSubstr("%"), Not(HasSubstr("\x1b")), testing::EndsWith(" \r")));
     EXPECT_THAT(screen, HasSubstr("\r\r")) << "the cursor should rest at the start of the bar";
     for (const std::string& line : split(screen, '\r')) EXPECT_LT(line.size(), columns);
+  }
+}
+
+TEST_F(Progress, TablesFitEightyColumns) {
+  whole_llama().write("in");
+  ASSERT_TRUE(succeeded(run({"in", "out"})));
+  for (const Words& command : {Words{"verify", "out", "--model", "in"}, Words{"inspect", "out"}}) {
+    const std::string screen = screen_of(command, 80, &Launch::out);
+    EXPECT_THAT(screen, HasSubstr("\nlayers.1.self_attn.q_proj "));
+    for (const std::string& line : split(screen, '\n')) EXPECT_LE(line.size(), 80U) << line;
   }
 }
 

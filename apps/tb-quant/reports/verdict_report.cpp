@@ -19,7 +19,7 @@ std::string error_table(const Verdict& verdict) {
   }
   if (verdict.model.is_quantized()) {
     const auto [relative, decibels, largest] = error_cells(verdict.overall, true);
-    table.add({"overall, of the quantized tensors", "", "", relative, decibels, largest});
+    table.add({"overall, of quantized tensors", "", "", relative, decibels, largest});
   }
   if (!verdict.worst_row) return table.text(columns_for_tables());
   const Verdict::Row& worst = verdict.rows[*verdict.worst_row];

@@ -12,6 +12,25 @@ namespace {
 
 // A longer cell sticks out, rather than widening every row.
 constexpr size_t kWidestColumn = 72;
+// Below this, names could no longer be told apart.
+constexpr size_t kNarrowestName = 24;
+
+std::string_view without_usual_parts(std::string_view name) {
+  if (name.ends_with(".weight")) name.remove_suffix(std::string_view(".weight").size());
+  const size_t layers = name.find("layers.");
+  return name.starts_with("model.") && layers != std::string_view::npos ? name.substr(layers)
+                                                                        : name;
+}
+
+// The start tells the layer, and the end the role.
+std::string without_middle(std::string_view name, size_t width) {
+  if (name.size() <= width) return std::string(name);
+  const auto is_inside_letter = [&](size_t at) { return (name[at] & 0xC0) == 0x80; };
+  size_t head = width / 2 - 1, tail = name.size() - (width - head - 2);
+  while (head > 0 && is_inside_letter(head)) --head;
+  while (tail < name.size() && is_inside_letter(tail)) ++tail;
+  return fmt::format("{}..{}", name.substr(0, head), name.substr(tail));
+}
 
 }  // namespace
 
@@ -44,12 +63,10 @@ std::string Table::text(size_t columns) const {
   std::vector<size_t> widths = widths_;
   const bool is_tight =
       std::accumulate(widths.begin(), widths.end(), 2 * widths.size() - 2) > columns;
+  const size_t others = std::accumulate(widths.begin() + 1, widths.end(), widths.size() - 1);
+  const size_t room = others + kNarrowestName <= columns ? columns - others : SIZE_MAX;
   const auto shown = [&](std::string_view name) {
-    if (!is_tight) return name;
-    if (name.ends_with(".weight")) name.remove_suffix(std::string_view(".weight").size());
-    const size_t layers = name.find("layers.");
-    return name.starts_with("model.") && layers != std::string_view::npos ? name.substr(layers)
-                                                                          : name;
+    return is_tight ? without_middle(without_usual_parts(name), room) : std::string(name);
   };
   if (is_tight) {
     widths[0] = 0;
@@ -60,8 +77,9 @@ std::string Table::text(size_t columns) const {
   const char* const gap = is_tight ? " " : "  ";
   std::string text;
   for_each_row([&](const auto& row) {
+    const std::string name = shown(row[0]);
     for (size_t column = 0; column < widths.size(); ++column) {
-      const std::string_view cell = column == 0 ? shown(row[0]) : row[column];
+      const std::string_view cell = column == 0 ? std::string_view(name) : row[column];
       text += alignments_[column] == '<' ? fmt::format("{:<{}}{}", cell, widths[column], gap)
                                          : fmt::format("{:>{}}{}", cell, widths[column], gap);
     }

@@ -13,7 +13,7 @@ class Table {
 
   // With a cell for each column.
   void add(const std::vector<std::string>& row);
-  // To fit `columns`, it narrows the gaps and leaves out the end and the start that names share.
+  // To fit `columns`, it narrows the gaps and shortens the names in the first column.
   std::string text(size_t columns = SIZE_MAX) const;
 
  private:
