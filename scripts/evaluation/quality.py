@@ -11,6 +11,11 @@ WINDOW = 512
 MASK_EVERY = 7
 
 
+def widen(model: torch.nn.Module, _inputs: object) -> None:
+    """FP4 is unpacked at first use, and always to BF16."""
+    model.float()
+
+
 class Judge:
     """A causal model predicts every next token; a masked one, every seventh token."""
 
@@ -32,6 +37,7 @@ class Judge:
             transformers.AutoModelForMaskedLM if self.masked else transformers.AutoModelForCausalLM
         )
         model = auto.from_pretrained(folder, dtype=torch.float32).eval()
+        model.register_forward_pre_hook(widen)
         for window in self.windows:
             if self.masked:
                 shown = torch.tensor(

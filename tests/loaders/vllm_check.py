@@ -8,6 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import vllm
+from vllm.model_executor.models import registry
+
+# Each model has a process of its own here, so vLLM need not start another to look at its class.
+registry._run_in_subprocess = lambda inspect: inspect()
 
 PROMPT = {"prompt_token_ids": list(range(3, 27))}
 # Of the results' own spread. Wrong weights give about 1.
