@@ -11,6 +11,7 @@ tbq_library(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json PRIVATE PkgConfig:
             PkgConfig::re2 Iconv::Iconv)
 tbq_library(io PUBLIC tbq_base PRIVATE PkgConfig::re2)
 tbq_library(kernels PUBLIC tbq_base PRIVATE PkgConfig::hwy)
+set_target_properties(tbq_kernels PROPERTIES UNITY_BUILD OFF) # Each file includes itself.
 tbq_library(codecs PUBLIC tbq_kernels)
 tbq_library(model PUBLIC tbq_codecs tbq_io)
 tbq_library(plan PUBLIC tbq_model PRIVATE PkgConfig::re2)

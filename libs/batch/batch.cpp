@@ -68,6 +68,7 @@ void Batch::look_ahead() {
   std::ranges::stable_sort(largest, std::greater(), &Request::expected_bytes);
   largest.resize(std::min(largest.size(), kMostLookedAhead));
   std::vector<Request> sample;
+  sample.reserve(largest.size());
   for (const Request* request : largest) sample.push_back(*request);
 
   ConversionOptions rehearsal = options_;

@@ -18,8 +18,9 @@ std::map<fs::path, Request> sources_by_output(const fs::path& sources, const fs:
   for (const Format* format : formats()) {
     for (const Request& request : find_models(sources, outputs, format, observer)) {
       if (request.format == nullptr || !format->can_be_made_from(*request.format)) continue;
-      if (format == request.format || !found.contains(request.output))
+      if (format == request.format || !found.contains(request.output)) {
         found[request.output] = request;
+      }
     }
   }
   return found;
@@ -35,8 +36,9 @@ Cause cause_of_absence(const Request& source, const std::set<const Format*>& out
       format->policy(*model, any);
       return Cause::General;
     } catch (const Error& error) {
-      if (error.cause() != Cause::Inapplicable && error.cause() != Cause::Unsupported)
+      if (error.cause() != Cause::Inapplicable && error.cause() != Cause::Unsupported) {
         return Cause::General;
+      }
     }
   }
   return Cause::Inapplicable;
@@ -79,8 +81,9 @@ Totals check(const Request& request, std::optional<double> max_error, const Limi
   for (const std::string& warning : verdict.warnings) {
     observer.noted(Severity::Warning, request.name, request.output.native() + ": " + warning);
   }
-  if (verdict.problems.empty())
+  if (verdict.problems.empty()) {
     return {.input_bytes = source ? source->size() : 0, .output_bytes = model->size()};
+  }
   fail(request.output, verdict.problems.front(), "verify it alone for all details");
 }
 

@@ -81,8 +81,9 @@ void Conversion::assign() {
          "convert the floating-point original, or else dequantize this first", Cause::Inapplicable);
   }
   require_applicable(*options_.recipe, *format_, source_->path);
-  if (options_.recipe->is_calibrated())
+  if (options_.recipe->is_calibrated()) {
     calibration_.emplace(*source_, options_.recipe->calibration);
+  }
   const std::unique_ptr<Policy> policy = format_->policy(*source_, *options_.recipe);
   if (source_->tensors.empty()) {
     fail_damaged(source_->path, "the index is empty: it lists no tensors");

@@ -97,8 +97,9 @@ class QuantizeJob final : public JobWith<Encoded> {
       const PlannedTensor& planned = tensors_[step.tensor];
       if (step.section == Section::Header) {
         const MutableBytes header = write_header(planned, piece);
-        if (const Survey* survey = survey_of(step.tensor))
+        if (const Survey* survey = survey_of(step.tensor)) {
           std::ranges::copy(survey->header(), header.begin());
+        }
         task.result.hashes.add(header);
       } else if (step.section == Section::Masks || is_copy(source_, planned.view, planned.tensor)) {
         copy(step, task);

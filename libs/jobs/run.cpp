@@ -42,8 +42,9 @@ class Conversions final : public Workload {
         },
         state.progress.reporter(observer_));
     const Conversion& conversion = *state.conversion;
-    if (options_.dry_run && show_ && outcome.status == Status::Converted)
+    if (options_.dry_run && show_ && outcome.status == Status::Converted) {
       show_(request, conversion);
+    }
     outcome.totals = conversion.plan().totals(conversion.source());
     outcome.could_be_calibrated = options_.recipe && !options_.recipe->is_calibrated() &&
                                   Calibration::would_help(conversion.source(), conversion.plan());

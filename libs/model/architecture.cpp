@@ -66,8 +66,9 @@ Place Architecture::locate(std::string_view tensor_name) const {
 const Architecture* architecture_of(std::string_view model_type, std::string_view text_type) {
   for (const Architecture& family : architectures()) {
     if (family.model_type != model_type || !family.loads_packed) continue;
-    if (text_type.empty() || family.text_type.empty() || family.text_type == text_type)
+    if (text_type.empty() || family.text_type.empty() || family.text_type == text_type) {
       return &family;
+    }
   }
   return nullptr;
 }

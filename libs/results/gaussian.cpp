@@ -16,8 +16,9 @@ double measure(const Codec& codec, Dimensions whole, Method method, float spread
   for (float& weight : weights) weight = normal(random);
 
   PerPart<std::vector<uint8_t>> memory;
-  for (size_t part = 0; part < kParts; ++part)
+  for (size_t part = 0; part < kParts; ++part) {
     memory[part].resize(codec.bytes(sample, count)[part]);
+  }
   const PerPart<MutableBytes> parts = {memory[0], memory[1], memory[2]};
   const PlainChunk chunk = {sample, 0, weights};
   Scratch scratch;

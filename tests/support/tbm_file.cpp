@@ -11,7 +11,7 @@ Json index_of(const std::string& file) {
   return Json::parse(file.substr(index_start(file), file.size() - 4 - index_start(file)));
 }
 
-std::string with_length(const std::string& index) {
+std::string followed_by_length(const std::string& index) {
   return index + bytes_of(static_cast<uint32_t>(index.size()));
 }
 
@@ -108,7 +108,7 @@ std::string TbmFile::bytes(size_t gap) const {
     whole["tensors"].emplace_back(blob.entry)["offset"] = content.size();
     content += blob.header() + blob.payload + blob.masks;
   }
-  return content + with_length(whole.dump());
+  return content + followed_by_length(whole.dump());
 }
 
 const Blob& TbmFile::operator[](const std::string& name) const {
@@ -119,7 +119,7 @@ const Blob& TbmFile::operator[](const std::string& name) const {
 }
 
 std::string with_index_text(const std::string& file, const std::string& text) {
-  return file.substr(0, index_start(file)) + with_length(text);
+  return file.substr(0, index_start(file)) + followed_by_length(text);
 }
 
 std::string with_index(const std::string& file, const std::function<void(Json&)>& change) {

@@ -99,8 +99,9 @@ std::string plan_text(const Conversion& conversion) {
   }
   std::string text = table.text(columns_for_tables());
   for (const PlannedFile& file : plan.files) {
-    if (file.copy_of || file.name == "README.md")
+    if (file.copy_of || file.name == "README.md") {
       text += "would copy " + printable(file.name) + '\n';
+    }
   }
   for (const std::string& name : plan.left_out) text += "would leave out " + printable(name) + '\n';
   for (const std::string& remark : plan.remarks) text += remark + '\n';

@@ -182,8 +182,9 @@ void Progress::show_now() {
                           {"seconds", now.seconds}};
     if (const auto left = now.seconds_left()) fields["seconds_left"] = *left;
     if (!now.phase.name.empty()) fields["phase"] = now.phase.name;
-    if (now.phase.layer > 0)
+    if (now.phase.layer > 0) {
       fields.update({{"layer", now.phase.layer}, {"layers", now.phase.layers}});
+    }
     events_->send("progress", fields);
   }
 }

@@ -51,23 +51,23 @@ void Statistics::measure(Block inputs, std::optional<Block> aims, Damping first_
 }
 
 void Statistics::multiply_out(Block inputs) {
-  struct Tile {
+  struct Patch {
     bool is_cross;
     size_t row;
     size_t column;
   };
   const size_t step = tile_size(inputs.columns);
-  std::vector<Tile> tiles;
+  std::vector<Patch> patches;
   for (size_t column = 0; column < inputs.columns; column += step) {
     for (size_t row = column; row < inputs.columns; row += step) {
-      tiles.push_back({false, row, column});
+      patches.push_back({false, row, column});
     }
     for (size_t row = 0; cross && row < cross->rows; row += step) {
-      tiles.push_back({true, row, column});
+      patches.push_back({true, row, column});
     }
   }
-  in_parallel(tiles.size(), [&](size_t index) {
-    const auto [is_cross, row, column] = tiles[index];
+  in_parallel(patches.size(), [&](size_t index) {
+    const auto [is_cross, row, column] = patches[index];
     const auto strip = [&](Block block, size_t first) {
       return block.some_columns(first, std::min(step, block.columns - first));
     };

@@ -5,8 +5,8 @@
 namespace tbq::blocks {
 namespace {
 
-constexpr std::array<int8_t, 16> kLevels = {0, 1,  2,  3,  4,  6,  8,  12,
-                                            0, -1, -2, -3, -4, -6, -8, -12};
+constexpr std::array<int8_t, 16> kDoubledValues = {0, 1,  2,  3,  4,  6,  8,  12,
+                                                   0, -1, -2, -3, -4, -6, -8, -12};
 
 // 2 to the power of (byte - 128), of which the two least are subnormal.
 float unit_of(uint32_t byte) {
@@ -51,7 +51,7 @@ class Mxfp4 final : public BlockCodec {
 CodecPtr mxfp4() {
   return std::make_shared<Mxfp4>(BlockType{.name = "mxfp4",
                                            .codes = {32, 17, {1, 4, 16}},
-                                           .groups = {32, 1, {.table = &kLevels}},
+                                           .groups = {32, 1, {.table = &kDoubledValues}},
                                            .has_closed_form = true});
 }
 

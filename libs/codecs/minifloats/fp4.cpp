@@ -38,20 +38,20 @@ class Mxfp4 final : public MinifloatCodec {
 };
 
 // Where a group's peak lands. At 4, the wide step up to 6 goes unused.
-constexpr std::array<float, 7> kReaches = {6, 6.55F, 5.5F, 5, 4.55F, 4.17F, 3.82F};
+constexpr std::array<float, 7> kNvfp4Reaches = {6, 6.55F, 5.5F, 5, 4.55F, 4.17F, 3.82F};
 
 class Nvfp4 final : public MinifloatCodec {
  public:
   Nvfp4(FloatType model_type, float global_scale)
       : MinifloatCodec({"nvfp4", Encoding::Kind::Quantized, model_type, 4, false, kNvGroup}, kE2M1,
-                       1, kReaches.size()),
+                       1, kNvfp4Reaches.size()),
         global_(global_scale) {}
 
   std::unique_ptr<Survey> survey(Dimensions tensor, Method method) const override;
 
   void propose(Weights peaks, unsigned trial, std::span<float> scales) const override {
     constexpr uint8_t kEighth = 0x20;  // For a group that would otherwise get zero.
-    const float reach = kReaches[trial];
+    const float reach = kNvfp4Reaches[trial];
     std::ranges::transform(peaks, scales.begin(), [=](float peak) { return peak / reach; });
     if (trial == 0) {
       for (float& scale : scales) scale = round_to(encoding().float_type, scale);

@@ -10,13 +10,13 @@ namespace tbq::minifloats {
 namespace {
 
 // Where a group's peak lands. Doubling a scale would only repeat the errors, a binade lower.
-constexpr std::array<float, 8> kReaches = {448, 416, 384, 352, 320, 288, 256, 240};
+constexpr std::array<float, 8> kFp8Reaches = {448, 416, 384, 352, 320, 288, 256, 240};
 
 class Fp8 : public MinifloatCodec {
  public:
   Fp8(const char* name, FloatType model_type, uint64_t group_size)
       : MinifloatCodec({name, Encoding::Kind::Quantized, model_type, 8, false, group_size}, kE4M3,
-                       size_of(model_type), kReaches.size()) {}
+                       size_of(model_type), kFp8Reaches.size()) {}
 
   void propose(Weights peaks, unsigned trial, std::span<float> scales) const final {
     const FloatType type = encoding().float_type;
@@ -24,7 +24,7 @@ class Fp8 : public MinifloatCodec {
                           : type == FloatType::F16 ? 0x1p-10F
                                                    : 0x1p-7F;
     for (size_t index = 0; index < peaks.size(); ++index) {
-      const float scale = round_to(type, peaks[index] / kReaches[trial]);
+      const float scale = round_to(type, peaks[index] / kFp8Reaches[trial]);
       scales[index] = scale == 0 ? epsilon : scale;
     }
   }
@@ -98,8 +98,9 @@ class BlockSurvey final : public Survey {
       for (size_t at = 0; at < chunk.weights.size(); at += tensor_.columns) {
         measure_minifloats(chunk.weights.subspan(at, tensor_.columns), kBlockSide, scales.data(),
                            units.data(), kE4M3, in_row.data());
-        for (size_t block = 0; block < across_; ++block)
+        for (size_t block = 0; block < across_; ++block) {
           errors[block * trials_ + trial] += in_row[block];
+        }
       }
     }
     return [this, first = first_block(chunk) * trials_, errors = std::move(errors)] {

@@ -110,8 +110,9 @@ class CheckpointPolicy final : public Policy {
   static uint64_t common_group_size(std::span<const Wish> wishes, Notes& notes) {
     uint64_t divisor = 0;
     for (const Wish& wish : wishes) {
-      if (!is_integer(wish.settings) || wish.settings.grouping_kind() != Grouping::Kind::Auto)
+      if (!is_integer(wish.settings) || wish.settings.grouping_kind() != Grouping::Kind::Auto) {
         continue;
+      }
       divisor = std::gcd(divisor, wish.planned->tensor.columns);
     }
     const auto* const usual =

@@ -59,8 +59,9 @@ class Patterns {
     }
     std::vector<std::string> prefixes;
     for (const std::string_view prefix : base_model_prefixes()) prefixes.push_back(literal(prefix));
-    if (!family.base.empty() && !without_base_model(family.base).empty())
+    if (!family.base.empty() && !without_base_model(family.base).empty()) {
       prefixes = {literal(family.base)};
+    }
     std::set<uint64_t>& numbers = layers_[{
         fmt::format("({})?{}", fmt::join(prefixes, "|"), literal(before)), literal(after)}];
     if (!number.empty()) numbers.insert(std::stoull(number));
@@ -136,8 +137,9 @@ std::vector<Scheme> schemes_of(const Plan& plan) {
         schemes.emplace_back(encoding.bits == 0 ? Scheme()
                                                 : Scheme{encoding.bits, encoding.asymmetric,
                                                          encoding.group_size, encoding.name});
-    if (!scheme.is_float() && encoding.group_size < planned.tensor.columns)
+    if (!scheme.is_float() && encoding.group_size < planned.tensor.columns) {
       group_sizes.insert(encoding.group_size);
+    }
   }
   // A row as wide as other layers' groups counts as a group, so that the model keeps one scheme.
   for (Scheme& scheme : schemes) {
