@@ -59,6 +59,7 @@ class Module(unittest.TestCase):
         self.assertEqual(list(self.folder.iterdir()), [])
 
     def test_other_threads_run_and_ctrl_c_stops_a_calibration(self):
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
         with self.assertRaises(KeyboardInterrupt):
             tbquant.convert(
