@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <sstream>
 
 #include "base/cancel.hpp"
@@ -42,10 +43,10 @@ void add_line(TokenFile& file, std::string line, size_t number) {
     const size_t before = file.text.ids.size();
     for (size_t at = 0; at < ids.size(); ++at) {
       if (mask.is_array() && at < mask.size() && (mask[at] == 0 || mask[at] == false)) continue;
-      if (!ids[at].is_number_unsigned() || ids[at] > UINT32_MAX) {
-        reject("has an id that is outside every vocabulary");
-      }
-      file.text.ids.push_back(ids[at]);
+      const double id = ids[at].is_number() ? ids[at].get<double>() : NAN;
+      if (id != std::floor(id)) reject("has an id that is not a whole number");
+      if (id < 0 || id > UINT32_MAX) reject("has an id that is outside every vocabulary");
+      file.text.ids.push_back(static_cast<uint32_t>(id));
     }
     if (file.text.ids.size() > before) file.text.lengths.push_back(file.text.ids.size() - before);
   }

@@ -120,6 +120,9 @@ TEST_F(Calibrate, EachFaultOfATokenFileHasItsMessage) {
            {token_lines(1) + R"({"text": "Once"})", "line 2 has no list"},
            {token_lines(2), "too few tokens"},
            {token_lines(11) + R"({"input_ids": [-100]})", "outside every vocabulary"},
+           {token_lines(11) + R"({"input_ids": ["7"]})", "not a whole number"},
+           {token_lines(11) + R"({"input_ids": [7.5]})", "not a whole number"},
+           {token_lines(11) + R"({"input_ids": [40.0]})", "the id 40 is outside"},
            {token_lines(11) + R"({"input_ids": [40]})", "outside the model's vocabulary of 40"}}) {
     write_file("text.jsonl", text);
     EXPECT_TRUE(refused(run(Words{"in", "out", "--calibration", "text.jsonl"} + kCalibrated),
