@@ -28,6 +28,6 @@ target_compile_definitions(
                     TBQ_FAULT_SHIM="$<TARGET_FILE:tbq_fault_shim>")
 tbq_loads_algebra(tbq-tests)
 # The work is in the binary and the fixtures; optimizing the tests would only slow the build.
-target_compile_options(tbq-tests PRIVATE -O1)
+target_compile_options(tbq-tests PRIVATE -O0)
 add_dependencies(tbq-tests tb-quant tbq_fault_shim)
 gtest_discover_tests(tbq-tests DISCOVERY_MODE PRE_TEST)

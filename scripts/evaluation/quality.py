@@ -13,7 +13,7 @@ MASK_EVERY = 7
 
 def widen(model: torch.nn.Module, _inputs: object) -> None:
     """FP4 is unpacked at first use, and always to BF16."""
-    model.float()
+    torch.nn.Module.float(model)  # transformers refuses this for a quantized model.
 
 
 class Judge:
