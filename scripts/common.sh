@@ -42,6 +42,14 @@ llama_prefix() {
   echo "$folder"
 }
 
+# Installs conda-forge's cross compiler for aarch64, since Debian's is too old, and prints its path.
+arm_compiler() {
+  local folder=$build/arm-gcc
+  local compiler=$folder/bin/aarch64-conda-linux-gnu-g++
+  [[ -x $compiler ]] || conda_create "$folder" 'gxx_impl_linux-aarch64>=15' 'sysroot_linux-aarch64>=2.36' || return
+  echo "$compiler"
+}
+
 # Sets $scratch to a folder that is removed at exit.
 make_scratch() {
   scratch=$(mktemp -d)

@@ -3,8 +3,8 @@ name: tb-quant
 channels:
   - conda-forge
 dependencies:
-  - cxx-compiler
-  - cmake
+  - gxx>=16
+  - cmake>=4.4
   - make
   - pkg-config
   - tbb-devel

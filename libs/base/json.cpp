@@ -35,8 +35,7 @@ std::string mark_odd_numbers(std::string json) {
 std::string unmark_odd_numbers(std::string json) {
   static const RE2 kMarked(R"re((^|[^\\])"\\u0000number (NaN|-?Infinity|-?[1-9]\d*)"([^:]|$))re");
   // Neighbours in a list share the comma between them, so they take two rounds.
-  while (json.find("\\u0000") != std::string::npos &&
-         RE2::GlobalReplace(&json, kMarked, R"(\1\2\3)") > 0) {
+  while (json.contains("\\u0000") && RE2::GlobalReplace(&json, kMarked, R"(\1\2\3)") > 0) {
   }
   return json;
 }

@@ -16,12 +16,13 @@ void require_rules_match(const ConversionOptions& options, std::span<const Reque
                          const fs::path& source) {
   const Recipe& recipe = *options.recipe;
   RuleUse use(recipe.rules);
+  const fs::path no_output;
   bool any_read = false;
   for (const Request& request : requests) {
     if (use.is_complete()) return;
     try {
       const std::unique_ptr<Model> model = open_model(request.model);
-      const Format& format = output_format(*model, "", options.format);
+      const Format& format = output_format(*model, no_output, options.format);
       const std::unique_ptr<Policy> policy = format.policy(*model, recipe);
       for (const PlannedTensor& planned : format.tensors_for(*model)) {
         use.note(planned.tensor, *policy);

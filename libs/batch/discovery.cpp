@@ -111,7 +111,7 @@ void exclude_models(std::vector<Request>& requests, std::span<const std::string>
   for (const std::string& glob : globs) {
     const std::string pattern = (fs::path(glob) / "").lexically_normal().parent_path();
     // As in .gitignore, a pattern without a slash matches at any depth.
-    const bool at_any_depth = pattern.find('/') == std::string::npos;
+    const bool at_any_depth = !pattern.contains('/');
     const auto matches = [&](const std::string& name) {
       return ::fnmatch(pattern.c_str(), name.c_str(), FNM_LEADING_DIR) == 0 ||
              (at_any_depth &&

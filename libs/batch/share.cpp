@@ -19,7 +19,7 @@ Share Share::parse(std::string_view text) {
 // The largest model left goes to the share that has least.
 std::vector<Request> share_of(std::span<const Request> requests, Share share) {
   std::vector<size_t> largest_first(requests.size());
-  std::iota(largest_first.begin(), largest_first.end(), 0);
+  std::ranges::iota(largest_first, 0);
   std::ranges::stable_sort(largest_first, std::greater(),
                            [&](size_t index) { return requests[index].expected_bytes; });
 

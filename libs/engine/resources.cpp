@@ -57,7 +57,7 @@ std::optional<unsigned> cpu_quota(const fs::path& root) {
   for (std::string id, controllers, name; std::getline(memberships, id, ':') &&
                                           std::getline(memberships, controllers, ':') &&
                                           std::getline(memberships, name);) {
-    if (!controllers.empty() && (',' + controllers + ',').find(",cpu,") == std::string::npos) {
+    if (!controllers.empty() && !(',' + controllers + ',').contains(",cpu,")) {
       continue;
     }
     const fs::path mount = root / (controllers.empty() ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");

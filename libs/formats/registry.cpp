@@ -17,7 +17,8 @@ namespace tbq {
 
 std::span<const Format* const> formats() {
   static const std::array kFormats = {
-      &checkpoint_format(), &gguf_format(),
+      &checkpoint_format(),
+      &gguf_format(),
       &tbm_format(),  // Last, since its blobs may start anywhere and so it takes any file.
   };
   return kFormats;
@@ -38,7 +39,7 @@ std::span<const std::string> known_dtypes() {
     std::vector<std::string> all;
     for (const Format* format : formats()) {
       for (const std::string& dtype : format->traits().dtypes) {
-        if (std::ranges::count(all, dtype) == 0) all.push_back(dtype);
+        if (!std::ranges::contains(all, dtype)) all.push_back(dtype);
       }
     }
     return all;
@@ -83,7 +84,7 @@ void require_applicable(const Recipe& recipe, const Format& format, const fs::pa
          Cause::Inapplicable);
   };
   const auto check = [&](const Settings& settings, const std::string& within) {
-    require(!settings.dtype || std::ranges::count(traits.dtypes, *settings.dtype) > 0,
+    require(!settings.dtype || std::ranges::contains(traits.dtypes, *settings.dtype),
             "the type " + settings.dtype.value_or("") + within);
     require(!settings.asymmetric || traits.defaults.asymmetric, "a scheme" + within);
     require(!settings.grouping || traits.defaults.grouping, "a group size" + within);

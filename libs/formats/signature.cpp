@@ -61,7 +61,7 @@ std::string weights_ending(const fs::path& path) {
       ".onnx",        ".onnx_data", ".msgpack", ".tflite", ".ot",     ".gguf", ".ggml", ".mlmodel",
       ".npz",         ".npy",       ".nemo",    ".pb",     ".distcp", ".tbm",  ".tb",   ".pkl"};
   std::string ending = lower_case(path.extension().native());
-  return std::ranges::count(kEndings, ending) > 0 ? ending : "";
+  return std::ranges::contains(kEndings, ending) ? ending : "";
 }
 
 bool is_file_named(const fs::directory_entry& entry, std::string_view extension) {

@@ -59,7 +59,7 @@ fs::path find_cached(const fs::path& name) {
 std::string hub_id_of(const fs::path& path) {
   std::error_code ignored;
   const std::string whole = fs::absolute(path, ignored).lexically_normal();
-  if (whole.find("/snapshots/") == std::string::npos) return "";
+  if (!whole.contains("/snapshots/")) return "";
   static const RE2 kSnapshot(R"((?s)(.*/models--([\w.-]+))/snapshots/(\w+)(/.*?)??/?)",
                              RE2::Latin1);
   std::string repository, id, revision, within;

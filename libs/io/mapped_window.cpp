@@ -24,7 +24,7 @@ uint64_t widened(uint64_t edge, uint64_t huge_boundary) {
 }  // namespace
 
 void MappedWindow::enable() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = on_bus_error;
   action.sa_flags = SA_SIGINFO;
   enabled = ::sigaction(SIGBUS, &action, nullptr) == 0;

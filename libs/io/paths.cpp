@@ -63,8 +63,7 @@ Listing list_folder(const fs::path& folder) {
     entries.push_back(*entry);
   }
   if (error) fail_system(folder, "list the folder", error.value());
-  std::ranges::sort(
-      entries, {}, [](const auto& entry) -> auto& { return entry.path().native(); });
+  std::ranges::sort(entries, {}, [](const auto& entry) -> auto& { return entry.path().native(); });
   return entries;
 }
 

@@ -24,14 +24,14 @@ Stamp from_status(const struct stat& status) {
 }  // namespace
 
 std::optional<Stamp> stamp_of(const fs::path& path) {
-  struct stat status {};
+  struct stat status{};
   if (::stat(path.c_str(), &status) == 0) return from_status(status);
   if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
   fail_system(path, "examine it");
 }
 
 Stamp stamp_of(const Descriptor& file, const fs::path& name) {
-  struct stat status {};
+  struct stat status{};
   if (::fstat(file.get(), &status) != 0) fail_system(name, "examine it");
   return from_status(status);
 }

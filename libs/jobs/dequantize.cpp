@@ -32,9 +32,8 @@ class DequantizeJob final : public JobWith<ChunkHashes> {
   }
 
   ChunkHashes result_of(Piece& piece, Workspace& workspace) const override {
-    StoredReader reader(
-        sources_, piece,
-        workspace, [this](const Step& step) -> auto& { return source(step.tensor); });
+    StoredReader reader(sources_, piece, workspace,
+                        [this](const Step& step) -> auto& { return source(step.tensor); });
     ChunkHashes hashes;
     hashes.work_through(piece, [&](const Step& step) {
       step.for_each_chunk(source(step.tensor), [&](const Chunk& chunk) {

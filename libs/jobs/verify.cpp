@@ -45,9 +45,8 @@ class VerifyJob final : public JobWith<Compared> {
   }
 
   Compared result_of(Piece& piece, Workspace& workspace) const override {
-    StoredReader reader(
-        files_, piece,
-        workspace, [this](const Step& step) -> auto& { return tensor(step.tensor); });
+    StoredReader reader(files_, piece, workspace,
+                        [this](const Step& step) -> auto& { return tensor(step.tensor); });
     std::optional<PieceReader> source;
     if (source_files_) {
       source.emplace(*source_files_, piece, workspace, [this](const Step& step) {

@@ -26,7 +26,7 @@ template <class D, class Visit, class VisitFour>
 HWY_INLINE void cover(D d, size_t count, const Visit& visit, const VisitFour& visit_four) {
   const size_t lanes = hn::Lanes(d);
   size_t at = 0;
-  for (; at + 4 * lanes <= count; at += 4 * lanes) visit_four(at);
+  for (; count - at >= 4 * lanes; at += 4 * lanes) visit_four(at);
   if (at == count) return;
   for (; at + lanes < count; at += lanes) visit(at);
   visit(count - lanes);

@@ -95,8 +95,8 @@ std::string_view without_base_model(std::string_view name) {
 
 std::string_view small_role_by_name(std::string_view tensor_name) {
   const std::string name = '.' + lower_case(tensor_name);
-  if (name.find("norm") != std::string::npos) return "norm";
-  if (name.find("bias") != std::string::npos) return "bias";
+  if (name.contains("norm")) return "norm";
+  if (name.contains("bias")) return "bias";
   for (const char* ending : {".gate.weight", ".router.weight", ".shared_expert_gate.weight"}) {
     if (name.ends_with(ending)) return "expert router";
   }

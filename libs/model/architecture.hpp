@@ -5,6 +5,7 @@
 // tests/loaders loads.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -52,7 +53,7 @@ struct Module {
   size_t set = 0;  // Unless this is 0, a layer may lack all the modules of the set.
 
   bool is_linear() const { return role < Role::Norm; }
-  bool is_expert() const { return name.find('#') != std::string_view::npos; }
+  bool is_expert() const { return name.contains('#'); }
 };
 
 struct Place {

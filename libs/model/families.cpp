@@ -11,7 +11,7 @@ using enum Role;
 using enum Need;
 
 Modules operator+(Modules first, const Modules& second) {
-  first.insert(first.end(), second.begin(), second.end());
+  first.append_range(second);
   return first;
 }
 

@@ -26,10 +26,10 @@ Access Model::access() const {
 
 std::vector<size_t> Model::listing_order() const {
   std::vector<size_t> order(tensors.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   if (has_own_order) return order;
-  std::ranges::stable_sort(
-      order, precedes, [&](size_t index) -> auto& { return tensors[index].name; });
+  std::ranges::stable_sort(order, precedes,
+                           [&](size_t index) -> auto& { return tensors[index].name; });
   return order;
 }
 

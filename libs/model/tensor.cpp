@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
+#include <algorithm>
 
 #include "base/text.hpp"
 
@@ -16,7 +16,7 @@ void Tensor::store_with(CodecPtr chosen) {
 }
 
 uint64_t count_of(std::span<const uint64_t> shape) {
-  return std::accumulate(shape.begin(), shape.end(), uint64_t{1}, multiply_sizes);
+  return std::ranges::fold_left(shape, uint64_t{1}, multiply_sizes);
 }
 
 void fail_tensor(const fs::path& file, std::string_view tensor, std::string_view damage) {

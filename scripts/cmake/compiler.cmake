@@ -1,4 +1,11 @@
-set(CMAKE_CXX_STANDARD 20)
+# Cross compilers are packaged later than native ones.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16
+   AND NOT CMAKE_CROSSCOMPILING)
+  message(FATAL_ERROR "tb-quant needs GCC 16, and ${CMAKE_CXX_COMPILER} is "
+                      "${CMAKE_CXX_COMPILER_VERSION}. docs/install.md says how to get it.")
+endif()
+
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -19,9 +26,6 @@ endif()
 # Output bytes must not depend on whether the CPU fuses a multiply and an add.
 add_compile_options(-ffp-contract=off -fno-fast-math -fno-math-errno)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  add_compile_options(-Wno-restrict) # It fires inside "text" + std::string.
-endif()
 add_compile_definitions(_FILE_OFFSET_BITS=64)
 if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2) # A parent project without a build type still wants fast kernels.

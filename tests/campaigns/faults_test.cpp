@@ -1,4 +1,5 @@
 // Makes every call of one kind fail in turn, until a run has no such call left.
+#include <algorithm>
 #include <iostream>
 
 #include "support/gguf_file.hpp"
@@ -47,7 +48,7 @@ class Faults : public Sandbox {
         SCOPED_TRACE(faults);
         const Result result = run(command, {faults});
         if (occurrences(result.err, "[fault]") == 0) {
-          EXPECT_TRUE(turn > 1 || std::ranges::count(unused, call) > 0) << "it never fired";
+          EXPECT_TRUE(turn > 1 || std::ranges::contains(unused, call)) << "it never fired";
           break;
         }
         ASSERT_TRUE(result.status == 0 ||

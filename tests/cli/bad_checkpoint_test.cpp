@@ -23,8 +23,7 @@ class BadCheckpoint : public Sandbox {
   void expect_config_refusal(const Json& changes, const Words& words) const {
     Json config = good_.config;
     config.merge_patch(changes);
-    expect_refusal(
-        1, [&] { write_file("in/config.json", config.dump()); }, words);
+    expect_refusal(1, [&] { write_file("in/config.json", config.dump()); }, words);
   }
 
   static constexpr const char* kWeights = "in/model.safetensors";
@@ -65,11 +64,8 @@ TEST_F(BadCheckpoint, BadRanges) {
   };
   expect_header_refusal(shifted(-1), {"model.flags", "overlaps"});
   expect_header_refusal(shifted(1), {"model.flags", "hole"});
-  expect_header_refusal(
-      [](Json& header) {
-        header["model.flags"]["shape"] = {UINT64_MAX, 2};
-      },
-      {"model.flags", "do not fit"});
+  expect_header_refusal([](Json& header) { header["model.flags"]["shape"] = {UINT64_MAX, 2}; },
+                        {"model.flags", "do not fit"});
   expect_header_refusal([](Json& header) { header["model.flags"]["dtype"] = "Q3"; },
                         {"model.flags", "Q3"});
 }
@@ -77,10 +73,7 @@ TEST_F(BadCheckpoint, BadRanges) {
 TEST_F(BadCheckpoint, ShardNamesStayInTheFolder) {
   for (const char* name :
        {"../x.safetensors", "/etc/x.safetensors", "a/../../x.safetensors", "config.json"}) {
-    expect_refusal(2,
-                   [&] {
-                     write_file(kIndex, Json{{"weight_map", {{"w", name}}}}.dump());
-                   },
+    expect_refusal(2, [&] { write_file(kIndex, Json{{"weight_map", {{"w", name}}}}.dump()); },
                    {kIndex, "leads outside"});
   }
 }

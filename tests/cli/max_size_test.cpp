@@ -41,7 +41,7 @@ TEST_F(MaxSize, FillsEachSizeFromTheLeastPossibleAndLosesLessWithMore) {
   }
   ASSERT_TRUE(succeeded(fit(uint64_t{1} << 40)));
   for (const auto& [name, type] : types_in("out.gguf")) {
-    EXPECT_EQ(type, name.find("norm") == std::string::npos ? "q8_0" : "fp32") << name;
+    EXPECT_EQ(type, !name.contains("norm") ? "q8_0" : "fp32") << name;
   }
 }
 

@@ -35,7 +35,7 @@ class Progress : public Sandbox {
     }
   }
 
-  static std::string screen_of(const Words& arguments, unsigned short columns, int Launch::*stream,
+  static std::string screen_of(const Words& arguments, unsigned short columns, int Launch::* stream,
                                Launch launch = {}) {
     int terminal = -1;
     const winsize size = {24, columns, 0, 0};

@@ -59,8 +59,7 @@ void exercise(const std::filesystem::path& model, size_t variant, const std::str
   std::filesystem::remove_all(request.output);
   const tbq::Outcome outcome = tbq::run_conversions({&request, 1}, options, quiet).outcomes[0];
   if (outcome.status != tbq::Status::Converted) {
-    return require(outcome.message().find("; ") != std::string::npos,
-                   "no way out in: " + outcome.message());
+    return require(outcome.message().contains("; "), "no way out in: " + outcome.message());
   }
   const std::unique_ptr<tbq::Model> output = tbq::open_model(request.output);
   const tbq::Model* original = options.recipe ? source.get() : nullptr;

@@ -1,5 +1,5 @@
 # A project of its own, which scripts/test-package builds outside the checkout.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(quantize CXX)
 
 if(TBQUANT_GIT)

@@ -27,7 +27,7 @@ std::map<std::string, std::string> read_tree(const fs::path& root) {
   if (!fs::exists(root)) return tree;
   for (const auto& entry : fs::recursive_directory_iterator(root)) {
     const std::string name = entry.path().lexically_relative(root);
-    if (name.find(".tb-quant") == std::string::npos && entry.is_regular_file()) {
+    if (!name.contains(".tb-quant") && entry.is_regular_file()) {
       tree[name] = read_file(entry);
     }
   }

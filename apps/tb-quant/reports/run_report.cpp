@@ -87,8 +87,8 @@ std::string plan_text(const Conversion& conversion) {
   std::vector<const PlannedTensor*> listed;
   for (const PlannedTensor& planned : plan.tensors) listed.push_back(&planned);
   if (!conversion.source().has_own_order) {
-    std::ranges::stable_sort(
-        listed, precedes, [](const auto* planned) -> auto& { return planned->tensor.name; });
+    std::ranges::stable_sort(listed, precedes,
+                             [](const auto* planned) -> auto& { return planned->tensor.name; });
   }
   Table table("<><<<><", {"tensor", "shape", "action", "type", "group size", "bytes", "reason"});
   for (const PlannedTensor* planned : listed) {

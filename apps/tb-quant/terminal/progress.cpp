@@ -140,7 +140,7 @@ void Progress::noted(Severity severity, std::string_view subject, std::string_vi
   if (!said_.emplace(text).second) return;
   lock.unlock();
   // A batch says each thing once, so it names the first model that it concerns.
-  const bool names_model = is_batch_ && text.find(subject) == std::string_view::npos;
+  const bool names_model = is_batch_ && !text.contains(subject);
   console_.log(spdlog::level::from_str(level),
                names_model ? fmt::format("{} (first in {})", text, subject) : std::string(text));
 }

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "calibrate/forward/rope.hpp"
 #include "model/token_text.hpp"
@@ -96,7 +98,7 @@ class Finder {
 
  private:
   bool is_listed(std::string_view name) const {
-    return std::ranges::count(family_.layer_modules, name, &Module::gguf) > 0;
+    return std::ranges::contains(family_.layer_modules, name, &Module::gguf);
   }
 
   const Model& source_;

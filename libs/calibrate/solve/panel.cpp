@@ -203,7 +203,7 @@ void Panel::polish() {
     backwards(count, kColumnsInPolish, [&](size_t place, size_t size) {
       const Block errors = turned(errors_).some_rows(first + place, size);
       moves_.assign(errors[0].data(), errors[0].data() + size * lanes_);
-      std::iota(columns.begin(), columns.end(), first + place);
+      std::ranges::iota(columns, first + place);
       round_run({columns.data(), size}, square_of(coupling, place, size),
                 pulls.some_rows(place, size), errors, follows, unused);
       if (place == 0) return;

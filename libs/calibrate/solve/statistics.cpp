@@ -118,7 +118,7 @@ void Statistics::damp(Damping more) {
     importance[row] = hessian[row][row] += added;
   }
   order.resize(hessian.rows);
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::stable_sort(order, {}, [&](uint32_t column) { return importance[column]; });
 }
 

@@ -303,7 +303,7 @@ Deviation BlockCodec::compare(const StoredChunk& chunk, Weights originals, Maker
   });
   const auto* const table = type_.groups.levels.table;
   const bool has_zero =
-      !type_.groups.has_offset && (table == nullptr || std::ranges::count(*table, 0) > 0);
+      !type_.groups.has_offset && (table == nullptr || std::ranges::contains(*table, 0));
   deviation.lost_zero &= has_zero;
   return deviation;
 }

@@ -70,7 +70,7 @@ class Completeness {
   }
 
   bool has_custom_model() const {
-    return member(model_.config.root, "auto_map").dump().find("\"AutoModel") != std::string::npos;
+    return member(model_.config.root, "auto_map").dump().contains("\"AutoModel");
   }
 
   // Embedding models often keep the class name of the generator that they were made from.

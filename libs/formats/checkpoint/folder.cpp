@@ -220,7 +220,7 @@ std::optional<Sighting> sight(const fs::path& folder, const Listing& entries) {
 
 std::vector<SourceFile> FolderSurvey::all() const {
   std::vector<SourceFile> files = safetensors;
-  files.insert(files.end(), companions.begin(), companions.end());
+  files.append_range(companions);
   if (config_file) files.push_back(*config_file);
   if (shard_index) files.push_back(*shard_index);
   return files;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 #include <set>
 
@@ -104,7 +105,7 @@ class Review {
     schemes.erase(Scheme());
     for (const Scheme& scheme : schemes) {
       if (!scheme.is_float() && scheme.group_size != 0 &&
-          std::ranges::count(kUsualGroups, scheme.group_size) == 0) {
+          !std::ranges::contains(kUsualGroups, scheme.group_size)) {
         notes_["SGLang, and vLLM on most GPUs, load only groups of 32, 64, 128 or a row"] =
             Severity::Warning;
       }

@@ -216,7 +216,7 @@ void recognise_quantized_layers(Folder& model) {
   for (Tensor& tensor : model.tensors) {
     if (!tensor.is_opaque() || tensor.shape.size() < 2 || tensor.codec->name() == "BOOL") continue;
     const std::string_view leaf = std::string_view(tensor.name).substr(tensor.name.rfind('.') + 1);
-    if (leaf.find("weight") != std::string_view::npos || (declared && !leaf.ends_with("_ids"))) {
+    if (leaf.contains("weight") || (declared && !leaf.ends_with("_ids"))) {
       tensor.codec = opaque_codec(tensor.codec->name(), Encoding::Kind::Foreign);
     }
   }

@@ -44,13 +44,13 @@ Shards read_shard_index(const fs::path& path, const FolderSurvey& survey) {
   return shards;
 }
 
-bool is_numbered_shard(const std::string& name) { return name.find("-of-0") != std::string::npos; }
+bool is_numbered_shard(const std::string& name) { return name.contains("-of-0"); }
 
 }  // namespace
 
 Shards choose_shards(const fs::path& folder, const FolderSurvey& survey, std::string named_file) {
   const auto has = [](const std::vector<SourceFile>& files, const std::string& name) {
-    return std::ranges::find(files, name, &SourceFile::name) != files.end();
+    return std::ranges::contains(files, name, &SourceFile::name);
   };
   std::string name = std::move(named_file);
   const std::string configured = text_or_empty(survey.config.root, kWeightsFileKey);

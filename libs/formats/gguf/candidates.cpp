@@ -49,9 +49,8 @@ double sensitivity_of(std::string_view name, uint64_t layers, bool has_head, boo
   if (name == "output.weight") return kOfHead;
   const std::optional<uint64_t> layer = layer_of(name);
   if (!layer) return kOfEmbedding;
-  const Sensitivity& role = *std::ranges::find_if(kSensitivities, [&](const Sensitivity& known) {
-    return name.find(known.name_part) != std::string_view::npos;
-  });
+  const Sensitivity& role = *std::ranges::find_if(
+      kSensitivities, [&](const Sensitivity& known) { return name.contains(known.name_part); });
   const double depth = ratio(2 * *layer + 1, 2 * layers);
   const double factor = depth < 0.1 ? role.in_first_tenth : depth > 0.9 ? role.in_last_tenth : 1;
   return factor * ratio(has_importance ? role.with_importance : role.plain, layers);

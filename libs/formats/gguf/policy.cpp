@@ -23,8 +23,8 @@ std::string_view why_llama_needs_it_plain(const Tensor& tensor) {
   if (tensor.rows() < 2) return "not a matrix";
   if (!tensor.codec->is_float()) return "not floating-point";
   if (!tensor.name.ends_with("weight")) return "not a weight";
-  if (tensor.name.find("_norm.weight") != std::string::npos) return "norm";
-  if (tensor.name.find("ffn_gate_inp.weight") != std::string::npos) return "expert router";
+  if (tensor.name.contains("_norm.weight")) return "norm";
+  if (tensor.name.contains("ffn_gate_inp.weight")) return "expert router";
   return RE2::PartialMatch(tensor.name, kSpecial) ? "llama.cpp needs it as it is" : "";
 }
 

@@ -68,9 +68,7 @@ constexpr auto kPresets = std::to_array<Preset>({
 constexpr std::array<std::pair<const char*, const char*>, 5> kAliases = {
     {{"q3_k", "q3_k_m"}, {"q4_k", "q4_k_m"}, {"q5_k", "q5_k_m"}, {"fp16", "f16"}, {"fp32", "f32"}}};
 
-bool has(const Tensor& tensor, std::string_view part) {
-  return tensor.name.find(part) != std::string::npos;
-}
+bool has(const Tensor& tensor, std::string_view part) { return tensor.name.contains(part); }
 
 bool makes_values(const Tensor& tensor) {
   return has(tensor, "attn_v.weight") || has(tensor, "attn_qkv.weight") ||
@@ -136,7 +134,7 @@ class Mixer {
     if (experts_ != 8 || values_.is_falcon) return chosen(preset_.attention_output, values_);
     constexpr std::array<std::string_view, 7> kRaised = {"q2_k",   "q3_k_s", "q3_k_m", "q4_k_s",
                                                          "q4_k_m", "iq4_nl", "iq4_xs"};
-    return std::ranges::count(kRaised, preset_.name) > 0 ? "q5_k" : base_;
+    return std::ranges::contains(kRaised, preset_.name) ? "q5_k" : base_;
   }
 
   const Preset& preset_;

@@ -35,7 +35,7 @@ class TbmPolicy final : public Policy {
 
   std::string_view why_it_should_stay(const Tensor& tensor) const override {
     if (const std::string_view role = small_role_by_name(tensor.name); !role.empty()) return role;
-    if (tensor.shape.size() < 2 || std::ranges::count(tensor.shape, 0) > 0) return "not a matrix";
+    if (tensor.shape.size() < 2 || std::ranges::contains(tensor.shape, 0)) return "not a matrix";
     const bool is_line = first_dimension(tensor) == 1 || tensor.columns == 1;
     return is_line && tensor.count <= kLongestVector ? "short vector" : "";
   }

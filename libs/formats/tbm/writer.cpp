@@ -26,7 +26,7 @@ constexpr std::array<std::string_view, 12> kOwnEntryKeys = {
 Json others_of(const Json& object, Keys own) {
   Json others = Json::object();
   for (const auto& [key, value] : object.get_ref<const Json::object_t&>()) {
-    if (std::ranges::find(own, key) == own.end()) others[key] = value;
+    if (!std::ranges::contains(own, key)) others[key] = value;
   }
   return others;
 }

@@ -22,7 +22,7 @@ namespace {
 struct Ladder {
   explicit Ladder(const std::array<int8_t, 16>& table) {
     std::array<uint8_t, 16> codes;
-    std::iota(codes.begin(), codes.end(), 0);
+    std::ranges::iota(codes, 0);
     std::ranges::sort(codes, {}, [&](uint8_t code) { return std::pair(table[code], code); });
     first_code = codes[0];
     for (size_t step = 0, from = codes[0]; step < 15; ++step) {

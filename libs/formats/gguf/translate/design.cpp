@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 
 namespace tbq::gguf {
@@ -60,7 +62,7 @@ void describe_experts(Design& design) {
   design.set("expert_feed_forward_length", design.expert_size);
 }
 
-void set_per_layer(Design& design, std::string_view name, uint64_t Design::Layer::*size) {
+void set_per_layer(Design& design, std::string_view name, uint64_t Design::Layer::* size) {
   std::vector<int32_t> sizes;
   sizes.reserve(design.layers.size());
   for (const Design::Layer& layer : design.layers) {
@@ -110,7 +112,7 @@ Design::Design(const checkpoint::Folder& source)
                  "has no such biases for this architecture");
 
   const bool may_have_experts =
-      std::ranges::count(family.layer_modules, Role::Expert, &Module::role) > 0;
+      std::ranges::contains(family.layer_modules, Role::Expert, &Module::role);
   if (is("gemma4") ? config.flag("enable_moe_block") : may_have_experts) describe_experts(*this);
   describe_particulars(*this);
 

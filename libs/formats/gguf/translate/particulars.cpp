@@ -1,6 +1,8 @@
 // What single architectures have beyond the rest.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "formats/gguf/translate/design.hpp"
 
@@ -13,7 +15,7 @@ std::vector<bool> full_layers(const Design& design, uint32_t period) {
   for (size_t layer = 0; layer < full.size(); ++layer) full[layer] = (layer + 1) % period == 0;
   full = design.config.full_layers().value_or(full);
   if (design.is("gemma4")) full.back() = true;  // As transformers makes it.
-  design.config.require(std::ranges::count(full, true) > 0 && std::ranges::count(full, false) > 0,
+  design.config.require(std::ranges::contains(full, true) && std::ranges::contains(full, false),
                         "layer_types", "needs layers of both kinds");
   return full;
 }

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "base/text.hpp"
@@ -45,7 +46,7 @@ class Tokenizer {
 
  private:
   bool has(std::string_view name) const {
-    return std::ranges::count(source_.companion_files(), name, &SourceFile::name) > 0;
+    return std::ranges::contains(source_.companion_files(), name, &SourceFile::name);
   }
   JsonDocument read(std::string_view name) const {
     return has(name) ? checkpoint::read_json_file(source_.path / name) : JsonDocument();

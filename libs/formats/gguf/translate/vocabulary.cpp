@@ -168,7 +168,7 @@ void read_tokenizer_json(const fs::path& file, const Json& tokenizer, bool by_me
     const auto [left, right] = halves_of(file, merge);
     if (vocabulary.model != "llama") {
       // Text has no space left by the time it is merged.
-      if ((left + right).find(' ') == std::string::npos) {
+      if (!(left + right).contains(' ')) {
         vocabulary.merges.emplace_back(left).append(" ").append(right);
       }
     } else if (const Json& id = member(ids, left + right); !id.is_null()) {
