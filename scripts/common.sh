@@ -5,6 +5,8 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 export PYTHONDONTWRITEBYTECODE=1
+# Long enough for a slow mirror. The Hub's client fails on a setting that stands for "forever".
+export HF_HUB_ETAG_TIMEOUT=900
 
 # build_in FOLDER TARGETS [CMAKE_OPTION...]; the build's output goes to standard error.
 build_in() {

@@ -120,9 +120,9 @@ std::string hex16(uint64_t value) { return fmt::format("{:016x}", value); }
 
 std::optional<uint64_t> parse_unsigned(std::string_view text, int base) {
   uint64_t value = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value, base);
-  return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  return error == std::errc() && stop == text.data() + text.size() ? std::optional(value)
+                                                                   : std::nullopt;
 }
 
 }  // namespace tbq

@@ -1,5 +1,6 @@
 #include "batch/batch.hpp"
 
+#include "base/pointers.hpp"
 #include "batch/conflicts.hpp"
 #include "batch/discovery.hpp"
 #include "jobs/run.hpp"
@@ -64,8 +65,7 @@ Batch::Batch(const fs::path& source, const fs::path& output, Share share,
 }
 
 void Batch::look_ahead() {
-  std::vector<Request*> largest;
-  for (Request& request : requests_) largest.push_back(&request);
+  std::vector<Request*> largest = pointers_to(requests_);
   std::ranges::stable_sort(largest, std::greater(), &Request::expected_bytes);
   largest.resize(std::min(largest.size(), kMostLookedAhead));
   std::vector<Request> sample;

@@ -86,7 +86,8 @@ class Finder {
     if (sighting.name.empty()) model_folders_.insert(folder);
     for (const std::string& own : sighting.own_folders) passed_over_.insert(folder / own);
     for (fs::path above = name; !above.empty();) {
-      if (!above_models_.insert(above = above.parent_path()).second) break;
+      above = above.parent_path();
+      if (!above_models_.insert(above).second) break;
     }
   }
 

@@ -17,7 +17,8 @@ uint32_t draw(std::span<float> logits, std::mt19937_64& random) {
   softmax(logits);
   double left = static_cast<double>(random() >> 11) * 0x1p-53;
   for (uint32_t id = 0; id < logits.size(); ++id) {
-    if ((left -= logits[id]) < 0) return id;
+    left -= logits[id];
+    if (left < 0) return id;
   }
   return static_cast<uint32_t>(std::ranges::max_element(logits) - logits.begin());
 }

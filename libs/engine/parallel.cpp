@@ -22,7 +22,7 @@ void in_parallel(size_t count, const std::function<void(size_t)>& body) {
         body(index);
       } catch (...) {
         next = count;
-        const std::lock_guard lock(mutex);
+        const std::scoped_lock lock(mutex);
         if (index < failed) error = std::current_exception();
         failed = std::min(failed, index);
       }

@@ -171,7 +171,7 @@ class Pipeline {
     gateway.reserve_wait();
     try {
       // The thread may end, and the lane be used again, before it has been stored.
-      const std::lock_guard lock(syncer_mutex_);
+      const std::scoped_lock lock(syncer_mutex_);
       lane.syncer = std::jthread(close_and_report);
     } catch (const std::system_error&) {
       close_and_report();

@@ -19,7 +19,7 @@ std::shared_ptr<const InputFile> Sources::open(uint32_t index) const {
 
 std::shared_ptr<const InputFile> Sources::file(uint32_t index) const {
   if (index == 0) return first_;
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (const auto& [known, file] : recent_) {
     if (known == index) return file;
   }

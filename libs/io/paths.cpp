@@ -41,7 +41,7 @@ fs::path PathResolver::resolve(const fs::path& path) {
 }
 
 bool is_or_contains(const fs::path& outer, const fs::path& inner) {
-  return std::mismatch(outer.begin(), outer.end(), inner.begin(), inner.end()).first == outer.end();
+  return std::ranges::mismatch(outer, inner).in1 == outer.end();
 }
 
 fs::path path_within(const fs::path& output, const std::string& name) {

@@ -45,12 +45,12 @@ inline constexpr const char* kBertsFusedLayer = "attention.output.qkv_proj";
 struct Module {
   std::string_view name;
   Role role;
-  std::string_view gguf = {};  // Without "blk.N.". A lone parameter's has its ending too.
+  std::string_view gguf;  // Without "blk.N.". A lone parameter's has its ending too.
   Need need = Need::Weight;
   // What servers call the layer into which they fuse it and its neighbours.
-  std::vector<std::string> fused_as = {};
-  std::string_view loaded_as = {};  // If transformers renames it.
-  size_t set = 0;  // Unless this is 0, a layer may lack all the modules of the set.
+  std::vector<std::string> fused_as;
+  std::string_view loaded_as;  // If transformers renames it.
+  size_t set = 0;              // Unless this is 0, a layer may lack all the modules of the set.
 
   bool is_linear() const { return role < Role::Norm; }
   bool is_expert() const { return name.contains('#'); }
@@ -69,7 +69,7 @@ struct GgufForm {
   std::string_view defaults = "{}";
   bool pairs_rotary_rows = false;  // llama.cpp rotates neighbours, transformers halves.
   bool norms_add_one = false;
-  std::string_view wrapper_type = {};  // Of the model that has this one as its "text_config".
+  std::string_view wrapper_type;  // Of the model that has this one as its "text_config".
 };
 
 struct Architecture {
@@ -86,9 +86,9 @@ struct Architecture {
   bool generates_text = true;
   bool shares_key_heads = true;
   std::string_view inner_size_key = "intermediate_size";  // Empty where layers may differ.
-  std::string_view base = {};  // Its base model's prefix, if that is none of the usual ones.
-  std::string_view loaded_layers = {};  // If transformers renames them.
-  std::string_view text_type = {};      // Of a wrapper: a model that also takes images.
+  std::string_view base;           // Its base model's prefix, if that is none of the usual ones.
+  std::string_view loaded_layers;  // If transformers renames them.
+  std::string_view text_type;      // Of a wrapper: a model that also takes images.
 
   // Without what comes before the text model's own names.
   std::string_view inner_name(std::string_view tensor_name) const;

@@ -25,7 +25,7 @@ std::pair<std::string_view, std::string_view> split(std::string_view word, char 
 struct Ending {
   std::string_view name;
   Role role;
-  std::string_view fused_as = {};
+  std::string_view fused_as;
 };
 
 constexpr Ending kEndings[] = {{"q_proj", Role::Query, "qkv_proj"},

@@ -8,6 +8,7 @@ namespace tbq {
 OrderedWriter::OrderedWriter(const fs::path& target, Plan& plan, const Sources& sources, Sync sync)
     : plan_(plan), sources_(sources) {
   std::vector<StagedFile> files;
+  files.reserve(plan.files.size());
   for (const PlannedFile& file : plan.files) files.push_back({file.name, file.size});
   output_ = stage_output(target, std::move(files), sync, sources.model().access());
 }

@@ -20,7 +20,7 @@ uint64_t Spool::offset_of(size_t tensor, const Chunk& chunk, size_t part) const 
 }
 
 void Spool::write(size_t tensor, const Chunk& chunk, const PerPart<MutableBytes>& parts) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (size_t part = 0; part < kParts; ++part) {
     file_.file().write(offset_of(tensor, chunk, part), parts[part]);
   }

@@ -26,7 +26,7 @@ const Rule* RuleUse::note(const Tensor& tensor, const Policy& policy) {
 
 void RuleUse::require_complete(const fs::path& source) const {
   if (is_complete()) return;
-  const auto idle = std::find(applied_.begin(), applied_.end(), false) - applied_.begin();
+  const auto idle = std::ranges::find(applied_, false) - applied_.begin();
   const Rule& rule = rules_.all()[static_cast<size_t>(idle)];
   fail(source,
        fmt::format("the rule {} matches no tensor{}", in_quotes(rule.text),

@@ -24,6 +24,8 @@ def compare_quality(recipe: Recipe, judge: Judge, scratch: Path, tokens: Path | 
     for method in METHODS:
         row(f"tb-quant {method}", ours, recipe.run_ours(ours, "--method", method))
     row("llm-compressor", peer, recipe.run_peer(peer, ours))
+    if "fp4" in recipe.dtype:
+        row("llm-compressor, searching", peer, recipe.run_peer(peer, ours, searches=True))
     if tokens:
         flags = ("--method", "calibrated", "--calibration", tokens)
         row("tb-quant calibrated", ours, recipe.run_ours(ours, *flags))

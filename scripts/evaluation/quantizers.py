@@ -52,8 +52,13 @@ class Recipe:
         usual = ("--threads", self.threads, "--no-sync", "--force")
         return run(self.binary, self.model, output, self.dtype, *usual, *flags)
 
-    def run_peer(self, output: Path, ours: Path, tokens: Path | None = None) -> Run:
-        """Quantizes the same layers as `ours`, by GPTQ if given tokens. Start-up is not timed."""
+    def run_peer(
+        self, output: Path, ours: Path, tokens: Path | None = None, searches: bool = False
+    ) -> Run:
+        """Quantizes the same layers as `ours`, by GPTQ if given tokens. Start-up is not timed.
+
+        Left to itself the peer searches for FP4's scales, which is far slower than rounding.
+        """
         tensors = json.loads(run(self.binary, "inspect", ours, "--json").printed)["tensors"]
         kept = {
             tensor["name"].removesuffix(".weight")
@@ -65,6 +70,7 @@ class Recipe:
             "output": str(output),
             "threads": self.threads,
             "tokens": str(tokens),
+            "searches": searches,
             "ignore": sorted(kept | {"lm_head", "cls.predictions.decoder", "lm_head.decoder"}),
             "preset": FLOAT_SCHEMES.get(self.dtype),
             "weights": {

@@ -149,7 +149,7 @@ TEST_F(Convert, ManySmallTensorsInAnyOrder) {
   for (const size_t gap : {0U, 3U, 20000U}) {
     write_file("in.tbm", with_index(model.bytes(gap), [](Json& index) {
                  Json& entries = index["tensors"];
-                 std::rotate(entries.begin(), entries.begin() + 120, entries.end());
+                 std::ranges::rotate(entries, entries.begin() + 120);
                  std::reverse(entries.begin() + 50, entries.begin() + 90);
                }));
     ASSERT_TRUE(succeeded(convert("in.tbm", "out.tbm")));

@@ -101,7 +101,7 @@ TEST_F(Safety, TheModeComesFromTheUmask) {
   const mode_t previous = ::umask(027);
   EXPECT_TRUE(succeeded(run(command_)));
   ::umask(previous);
-  EXPECT_EQ(fs::status("out.tbm").permissions(), static_cast<fs::perms>(0640));
+  EXPECT_EQ(static_cast<int>(fs::status("out.tbm").permissions()), 0640);
 }
 
 TEST_F(Safety, ReplacesOnlyEmptyFilesAndEarlierConversions) {

@@ -6,6 +6,7 @@ import pytest
 import torch
 import transformers
 from common import assert_loads_as_decoded, build, convert_and_decode, load, tb_quant
+from compressed_tensors.quantization import preset_name_to_scheme
 from llmcompressor import model_free_ptq
 from safetensors.torch import load_file, save_file
 from tiny_models import outputs_of
@@ -32,7 +33,9 @@ def test_minmax_gives_llm_compressors_values_and_mse_less_error(name, dtype, tmp
     weights["model.layers.0.mlp.up_proj.weight"][3] = 0
     save_file(weights, tmp_path / "in/model.safetensors", {"format": "pt"})
     kept = ["lm_head", "model.embed_tokens"]
-    model_free_ptq(tmp_path / "in", tmp_path / "peer", SCHEMES[name], ignore=kept, device="cpu")
+    scheme = preset_name_to_scheme(SCHEMES[name], ["Linear"])
+    scheme.weights.observer = "memoryless_minmax"
+    model_free_ptq(tmp_path / "in", tmp_path / "peer", scheme, ignore=kept, device="cpu")
     for method in ("minmax", "mse"):
         tb_quant(tmp_path / "in", tmp_path / method, name, "--method", method, check=True)
     ours, theirs = tensors(tmp_path / "minmax"), tensors(tmp_path / "peer")

@@ -38,7 +38,7 @@ Arrays parse_safetensors(const std::string& bytes) {
 }
 
 bool names(const Json& targets, const std::string& module) {
-  return std::any_of(targets.begin(), targets.end(), [&](const std::string& target) {
+  return std::ranges::any_of(targets, [&](const std::string& target) {
     return target.starts_with("re:") ? RE2::PartialMatch(module, "^" + target.substr(3))
                                      : target == module;
   });

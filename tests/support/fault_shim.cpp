@@ -10,6 +10,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <charconv>
 #include <csignal>
 #include <cstdlib>
 #include <string_view>
@@ -41,8 +42,9 @@ class Trap {
     if (action == "short" && length != nullptr) *length = (*length + 1) / 2;
     if (action == "stop") static_cast<void>(std::raise(SIGSTOP));
     if (action == "slow") ::sleep(6);
-    const long code = action.empty() ? 0 : std::strtol(action.data(), nullptr, 10);
-    if (code != 0) errno = static_cast<int>(code);
+    int code = 0;
+    std::from_chars(action.data(), action.data() + action.size(), code);
+    if (code != 0) errno = code;
     return code != 0;
   }
 

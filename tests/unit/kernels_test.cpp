@@ -143,6 +143,8 @@ TEST(Kernels, DecodingAndComparingAgreeWithTheFormula) {
       const int offset = scheme.asymmetric ? 0 : 1 << (scheme.bits - 1);
       std::vector<uint8_t> codes;
       std::vector<tbq::Grid> grids;
+      codes.reserve(stored.codes.size());
+      grids.reserve(stored.scales.size());
       for (const int code : stored.codes) codes.push_back(static_cast<uint8_t>(code + offset));
       for (size_t group = 0; group < stored.scales.size(); ++group) {
         grids.push_back({stored.scales[group], static_cast<float>(stored.zeros[group] + offset)});

@@ -4,6 +4,7 @@
 
 #include "base/cancel.hpp"
 #include "base/json.hpp"
+#include "base/pointers.hpp"
 #include "reports/markup.hpp"
 #include "reports/report_files.hpp"
 #include "results/describe.hpp"
@@ -84,8 +85,7 @@ std::string junit_report(std::span<const Outcome> outcomes, double seconds) {
 std::string plan_text(const Conversion& conversion) {
   constexpr std::array kActions = {"keep", "quantize", "decode"};  // In the order of Action.
   const Plan& plan = conversion.plan();
-  std::vector<const PlannedTensor*> listed;
-  for (const PlannedTensor& planned : plan.tensors) listed.push_back(&planned);
+  std::vector<const PlannedTensor*> listed = pointers_to(plan.tensors);
   if (!conversion.source().has_own_order) {
     std::ranges::stable_sort(listed, precedes,
                              [](const auto* planned) -> auto& { return planned->tensor.name; });

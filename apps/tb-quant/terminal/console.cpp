@@ -95,7 +95,7 @@ Console::Console(const Arguments& arguments)
 void Console::log(Level level, std::string_view text) {
   log_to_file(level, text);
   if (!screen_->should_log(level)) return;
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   erase_status();
   std::string line = printable(text);
   if (wraps_log_) line = wrapped(line, columns_of(stderr), std::string_view("warning: ").size());
@@ -118,7 +118,7 @@ void Console::print_prose(std::string_view text) {
 }
 
 void Console::show_status(std::string line, size_t columns) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (columns < status_columns_) erase_status();
   // With the cursor at the start, the echo of Ctrl-C cannot wrap the line and leave it behind.
   status_ = columns == 0 ? "" : '\r' + std::move(line) + '\r';

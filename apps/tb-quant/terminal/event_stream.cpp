@@ -26,13 +26,13 @@ void EventStream::send(std::string_view event, const OrderedJson& fields) {
   OrderedJson line = {{"version", kJsonVersion}, {"event", event}};
   line.update(fields);
   const std::string text = json_line(line);
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   pending_ += text;
   changed_.notify_all();
 }
 
 bool EventStream::is_drained() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return pending_.empty() && !writing_;
 }
 

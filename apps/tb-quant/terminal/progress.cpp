@@ -43,7 +43,7 @@ Progress::Progress(const Arguments& arguments, Console& console)
 }
 
 void Progress::expect(std::span<const Request> requests) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (const Request& request : requests) {
     if (!request.may_be_work) continue;
     ++state_.total_models;
@@ -81,7 +81,7 @@ void Progress::log_times(const StageTimes& times) {
 void Progress::started(const Request& request, uint64_t bytes) {
   bool is_first = false;
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (request.expected_bytes == 0 || !request.may_be_work) state_.total_bytes += bytes;
     if (!request.may_be_work) ++state_.total_models;
     running_.push_back(request.name);
@@ -92,7 +92,7 @@ void Progress::started(const Request& request, uint64_t bytes) {
 }
 
 void Progress::entered(const Phase& phase) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   state_.phase = phase;
 }
 
@@ -146,7 +146,7 @@ void Progress::noted(Severity severity, std::string_view subject, std::string_vi
 }
 
 Snapshot Progress::snapshot() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   Snapshot now = state_;
   now.worked_bytes = worked_bytes_;
   now.done_bytes += now.worked_bytes;

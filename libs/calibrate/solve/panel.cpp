@@ -237,7 +237,8 @@ void Panel::stretch_group(size_t first, Block coupling, Block pulls, size_t plac
   for (size_t row = 0; row < rows_; ++row) {
     const FittedRows::Spacing old = proposed[row] = fitted_->groups[row * groups + group];
     const float factor = 1 + slopes[row] / curvatures[row];
-    if (old.scale == 0 || !(factor > 1 / kMostStretch && factor < kMostStretch)) continue;
+    const bool is_modest = factor > 1 / kMostStretch && factor < kMostStretch;
+    if (old.scale == 0 || !is_modest) continue;
     proposed[row] = fitted_->stretched(row * groups + group, factor);
     growth[row] = (proposed[row].scale - old.scale) / old.scale;
     shift[row] = old.offset * growth[row] + (old.offset - proposed[row].offset);

@@ -83,7 +83,8 @@ class BlockSurvey final : public Survey {
     }
     return [this, first = first_block(chunk), peaks = std::move(peaks)] {
       peaks_.resize(first + across_);
-      std::transform(peaks.begin(), peaks.end(), &peaks_[first], &peaks_[first], std::ranges::max);
+      std::ranges::transform(peaks, std::span(peaks_).subspan(first), &peaks_[first],
+                             std::ranges::max);
     };
   }
 
@@ -105,7 +106,8 @@ class BlockSurvey final : public Survey {
     }
     return [this, first = first_block(chunk) * trials_, errors = std::move(errors)] {
       errors_.resize(first + errors.size());
-      std::transform(errors.begin(), errors.end(), &errors_[first], &errors_[first], std::plus());
+      std::ranges::transform(errors, std::span(errors_).subspan(first), &errors_[first],
+                             std::plus());
     };
   }
 

@@ -57,8 +57,7 @@ bool Config::flag(std::string_view key) const {
 
 std::vector<float> Config::reals(std::string_view key, size_t size) const {
   const Json& list = (*this)[key];
-  if (!list.is_array() || list.size() != size ||
-      !std::all_of(list.begin(), list.end(), is_positive)) {
+  if (!list.is_array() || list.size() != size || !std::ranges::all_of(list, is_positive)) {
     fail_value(key, fmt::format("a list of {} positive numbers", size));
   }
   return list.get<std::vector<float>>();

@@ -108,8 +108,7 @@ JsonDocument read_safetensors(const InputFile& file, uint32_t file_index,
       metadata.root = std::move(value);
     }
   }
-  if (!metadata.root.is_object() ||
-      !std::all_of(metadata.root.begin(), metadata.root.end(), is_text)) {
+  if (!metadata.root.is_object() || !std::ranges::all_of(metadata.root, is_text)) {
     fail_damaged(file.path(), "the header's metadata holds more than strings");
   }
   const std::span<Tensor> own = std::span(tensors).subspan(before);

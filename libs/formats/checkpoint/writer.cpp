@@ -63,6 +63,7 @@ class ShardIndex {
 
   PlannedFile file(const Plan& plan) const {
     std::vector<std::string> shards;
+    shards.reserve(plan.files.size());
     for (const PlannedFile& file : plan.files) shards.push_back(Json(file.name).dump());
     PlannedFile index = {kShardIndexName};
     const auto append = [&](std::string_view text) {

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "base/pointers.hpp"
 #include "base/text.hpp"
 #include "formats/gguf/header.hpp"
 #include "formats/gguf/parts.hpp"
@@ -55,8 +56,7 @@ void read_own_keys(File& model) {
   const JsonDocument record = parse_object(std::string(text), model.path, "tb-quant's record");
   if (was_quantized_since(model, member(record.root, "recipe"))) return;
   read_record(model, record.root, member(record.root, "recipe"));
-  std::vector<const Tensor*> tensors;
-  for (const Tensor& tensor : model.tensors) tensors.push_back(&tensor);
+  std::vector<const Tensor*> tensors = pointers_to(std::as_const(model.tensors));
   if (member(record.root, "header_xxh3") != hash_of_header(model.metadata, tensors)) {
     model.faults.emplace_back("its metadata or list of tensors has changed since it was written");
   }

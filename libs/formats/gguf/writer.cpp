@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/hash.hpp"
+#include "base/pointers.hpp"
 #include "base/text.hpp"
 #include "formats/gguf/gguf.hpp"
 #include "formats/gguf/presets.hpp"
@@ -31,8 +32,8 @@ void add_own_keys(Metadata& metadata, const Plan& plan) {
   if (!plan.recipe->imatrix.empty()) {
     metadata.add_text("quantize.imatrix.file", plan.recipe->imatrix);
   }
-  std::vector<const Tensor*> tensors;
-  for (const PlannedTensor& planned : plan.tensors) tensors.push_back(&planned.tensor);
+  const auto tensors =
+      pointers_to(std::as_const(plan.tensors) | std::views::transform(&PlannedTensor::tensor));
   Json record = new_record(plan);
   record["recipe"] = recipe_json(*plan.recipe);
   record["header_xxh3"] = hash_of_header(metadata, tensors);

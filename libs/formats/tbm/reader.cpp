@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "base/cancel.hpp"
+#include "base/pointers.hpp"
 #include "base/text.hpp"
 #include "codecs/integers.hpp"
 #include "codecs/plain.hpp"
@@ -123,8 +124,7 @@ Tensor read_tensor(const InputFile& file, const Entry& entry, uint64_t index_off
 }
 
 void require_no_overlap(const Model& model) {
-  std::vector<const Tensor*> by_offset;
-  for (const Tensor& tensor : model.tensors) by_offset.push_back(&tensor);
+  std::vector<const Tensor*> by_offset = pointers_to(model.tensors);
   std::ranges::stable_sort(by_offset, {},
                            [](const Tensor* tensor) { return tensor->header.offset; });
   const auto clash = std::ranges::adjacent_find(by_offset, [](const Tensor* a, const Tensor* b) {

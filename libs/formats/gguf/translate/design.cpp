@@ -39,9 +39,9 @@ void require_no_window(const Design& design) {
   const Config& config = design.config;
   if (config["use_sliding_window"] == false) return;
   const Json& types = config["layer_types"];
-  const bool has_windows =
-      types.is_array() ? std::find(types.begin(), types.end(), "sliding_attention") != types.end()
-                       : config.count("max_window_layers", 0) < design.layers.size();
+  const bool has_windows = types.is_array()
+                               ? std::ranges::contains(types, Json("sliding_attention"))
+                               : config.count("max_window_layers", 0) < design.layers.size();
   const uint32_t context = config.count("max_position_embeddings");
   config.require(!has_windows || config.count("sliding_window", context) >= context,
                  "sliding_window", "has no window for this architecture",

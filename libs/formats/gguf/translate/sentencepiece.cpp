@@ -1,3 +1,5 @@
+#include <cstdint>  // The next header needs it.
+
 #include <sentencepiece_processor.h>
 
 #include "formats/checkpoint/companions.hpp"

@@ -111,10 +111,8 @@ class Slots {
     for (const Module& module :
          layer_ ? design_.family.layer_modules : design_.family.outer_modules) {
       const bool is_lone = module.gguf == whole;
-      if (!is_lone && (module.gguf != stem || leaf == "scale") &&
-          !(is_half && module.role == Role::StackedGateUp)) {
-        continue;
-      }
+      const bool is_stack = is_half && module.role == Role::StackedGateUp;
+      if (!is_lone && !is_stack && (module.gguf != stem || leaf == "scale")) continue;
       const std::string within = layer_ ? fmt::format("layers.{}.", *layer_) : "";
       slots_[gguf_name(layer_, stem, leaf)] = {
           shape, shuffle, within + gguf_name({}, module.name, is_lone ? "" : leaf)};

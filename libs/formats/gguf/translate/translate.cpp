@@ -32,6 +32,7 @@ class Translation {
 
   std::vector<PlannedTensor> tensors() {
     std::vector<PlannedTensor> tensors;
+    tensors.reserve(slots_.size() + design_.constants.size());
     for (const auto& [name, slot] : slots_) tensors.push_back(fill(name, slot, found_[name]));
     for (const auto& [name, values] : design_.constants) {
       tensors.push_back({described(name, {values.size()}, FloatType::F32), {.constants = values}});
