@@ -58,11 +58,14 @@ TEST_F(Loading, WhatALoaderWouldMisreadIsRefusedAndWhatItWouldDeclineIsNamed) {
            {{"--rule", "k_proj=keep"}, "vLLM and SGLang fuse"},
            {{"--rule", "down=int8"}, "5.27 misreads it if it is given dequantize=True"},
            {{"--rule", "down=int4,group=32"}, "llama.cpp's converter"},
+           {{"--dtype", "fp8-block"}, "vLLM will not load this"},
            {{"--group-size", "16"}, "only groups of 32"},
            {{"--dtype", "int8", "--scheme", "asymmetric"}, "asymmetric INT8"}}) {
     EXPECT_TRUE(refused(try_model(whole_llama(), flags), {"[warning]", word}, 0));
   }
   EXPECT_THAT(try_model(whole_llama()).err, Not(HasSubstr("[warning]")));
+  EXPECT_THAT(try_model(whole_llama(256, 256), {"--dtype", "fp8-block"}).err,
+              Not(HasSubstr("[warning]")));
 }
 
 TEST_F(Loading, AModelThatIsNotItsConfigsIsRefused) {

@@ -23,7 +23,9 @@ for case in sys.argv[2:] or RECIPES + SUPPORTED:
     model_type, *flags = case.split(",")
     is_encoder = auto_class(model_type) is transformers.AutoModelForMaskedLM
     folder = Path(sys.argv[1]) / case
-    build(model_type, folder / "in", torch.bfloat16, transformers.AutoModel if is_encoder else None)
+    auto = transformers.AutoModel if is_encoder else None
+    whole_blocks = {"num_key_value_heads": 4} if "fp8-block" in flags else {}
+    build(model_type, folder / "in", torch.bfloat16, auto, **whole_blocks)
     if is_encoder:
         byte_level().save_pretrained(folder / "in")  # vLLM wants one, even for ids.
     convert_and_decode(folder, *["fp8"] if model_type == "modernbert" else flags)

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "codecs/minifloats/minifloats.hpp"
 #include "formats/checkpoint/quantization_config.hpp"
 
 namespace tbq::checkpoint {
@@ -84,6 +85,12 @@ class Review {
     for (const std::vector<size_t>& parts : fused_layers(family_, plan_)) {
       const Scheme first = schemes_[parts.front()];
       for (const size_t part : parts) {
+        if (first.type == "fp8-block" && part != parts.back() &&
+            plan_.tensors[part].tensor.rows() % minifloats::kBlockSide != 0) {
+          notes_
+              ["vLLM will not load this, since layers that it fuses are not whole blocks of 128; "
+               "use --dtype fp8"] = Severity::Warning;
+        }
         if (schemes_[part] == first) continue;
         if (schemes_[part] == Scheme{first.bits, false, first.group_size, first.type}) {
           fail(model_.path,
