@@ -47,6 +47,9 @@ def test_minmax_gives_llm_compressors_values_and_mse_less_error(name, dtype, tmp
     ours, theirs = tensors(tmp_path / "minmax-decoded"), tensors(tmp_path / "peer-decoded")
     assert [key for key in ours if not ours[key].equal(theirs[key])] == []
     assert error_of(tmp_path, "mse") < error_of(tmp_path, "minmax") == error_of(tmp_path, "peer")
+    tb_quant(tmp_path / "in", tmp_path / "default", name, check=True)
+    default = "mse" if name == "nvfp4" else "minmax"
+    assert error_of(tmp_path, "default") == error_of(tmp_path, default)
 
 
 @pytest.mark.parametrize("name", SCHEMES)

@@ -275,7 +275,7 @@ class Parser {
         ->type_name("N|row|tensor")
         ->check(parsed_by(parse_grouping));
     app_.add_option("--method", recipe_.method,
-                    "minmax (default for .tbm and FP8), mse (default),\nor calibrated, which is "
+                    "minmax (default for .tbm, FP8 and MXFP4), mse\n(default), or calibrated: "
                     "slow and best")
         ->type_name("METHOD")
         ->check(parsed_by(parse_method));

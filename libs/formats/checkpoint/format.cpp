@@ -43,10 +43,12 @@ class CheckpointFormat final : public Format {
     return mirror_tensors(source);
   }
 
-  // FP8's error is a fixed share of each weight, which no scale changes by much.
+  // FP8's error is a fixed share of each weight, which no scale changes by much. MXFP4's
+  // search lowers the error by clipping peaks, and that can raise the model's loss.
   Settings defaults_for(const Recipe& recipe) const override {
     Settings defaults = traits().defaults;
-    if (recipe.settings.dtype.value_or("").starts_with("fp8")) defaults.method = Method::MinMax;
+    const std::string dtype = recipe.settings.dtype.value_or("");
+    if (dtype.starts_with("fp8") || dtype == "mxfp4") defaults.method = Method::MinMax;
     return defaults;
   }
 
