@@ -63,7 +63,7 @@ class Narrower {
       const auto high = hn::Xor(hn::ShiftLeft<16>(third), hn::ShiftLeft<24>(fourth));
       const auto stacked = hn::BitCast(bytes, joined(hn::Xor(low, high)));
       auto ordered = hn::TableLookupBytes(stacked, hn::LoadDup128(bytes, byte_order_.data()));
-      if constexpr (hn::MaxLanes(Joined()) > 4) {
+      if constexpr (kMostJoinedLanes > 4) {
         const auto order = hn::SetTableIndices(Joined(), lane_order_.data());
         ordered = hn::BitCast(bytes, hn::TableLookupLanes(hn::BitCast(Joined(), ordered), order));
       }
@@ -74,6 +74,8 @@ class Narrower {
  private:
   using Words = hn::RebindToUnsigned<D>;
   using Joined = std::conditional_t<kCodesPerByte == 2, hn::Half<Words>, Words>;
+  // On SVE, Highway 1.0's MaxLanes of half a vector is too low.
+  static constexpr size_t kMostJoinedLanes = hn::MaxLanes(D()) / kCodesPerByte;
   static constexpr auto kBase = std::bit_cast<uint32_t>(kIntegerBase);
 
   // For two codes to a byte, each odd lane becomes the high nibbles of the lane before it.
@@ -91,7 +93,7 @@ class Narrower {
   // Within each 16 bytes, brings each vector's codes together.
   alignas(16) std::array<uint8_t, 16> byte_order_{};
   // Lane 0 of each 16 bytes, then lane 1 of each, and so on.
-  std::array<int32_t, hn::MaxLanes(Joined())> lane_order_{};
+  std::array<int32_t, kMostJoinedLanes> lane_order_{};
 };
 
 }  // namespace tbq::HWY_NAMESPACE
