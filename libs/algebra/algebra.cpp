@@ -46,10 +46,10 @@ class SignalsHeld {
 
 using Shape = std::array<int64_t, 4>;  // Rows, columns, and the steps between them.
 
-Shape shape_of(Block block, bool is_transposed) {
-  const auto rows = static_cast<int64_t>(block.rows);
-  const auto columns = static_cast<int64_t>(block.columns);
-  const auto stride = static_cast<int64_t>(block.stride);
+Shape shape_of(MatrixView matrix, bool is_transposed) {
+  const auto rows = static_cast<int64_t>(matrix.rows);
+  const auto columns = static_cast<int64_t>(matrix.columns);
+  const auto stride = static_cast<int64_t>(matrix.stride);
   return is_transposed ? Shape{columns, rows, 1, stride} : Shape{rows, columns, stride, 1};
 }
 
@@ -110,7 +110,7 @@ class Libraries final : public Algebra {
     return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
   }
 
-  void multiply(Block left, Block right, Block out, Transpose transpose,
+  void multiply(MatrixView left, MatrixView right, MatrixView out, Transpose transpose,
                 Result result) const override {
     const OneThread alone;
     const SignalsHeld undisturbed;
@@ -123,7 +123,7 @@ class Libraries final : public Algebra {
       Bf16Product& product = products.try_emplace({shapes, result}, shapes, result).first->second;
       return product.run({left.data, right.data, out.data});
     }
-    const auto stride = [](Block block) { return static_cast<int64_t>(block.stride); };
+    const auto stride = [](MatrixView matrix) { return static_cast<int64_t>(matrix.stride); };
     dnnl::error::wrap_c_api(
         dnnl_sgemm(transpose == Transpose::Left ? 'T' : 'N',
                    transpose == Transpose::Right ? 'T' : 'N', shapes[2][0], shapes[2][1],
@@ -133,12 +133,12 @@ class Libraries final : public Algebra {
         "a matrix product failed");
   }
 
-  bool factor(Block square, Block inverse) const override {
+  bool factor(MatrixView square, MatrixView inverse) const override {
     using Floats = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
     const auto size = static_cast<Eigen::Index>(square.rows);
-    const auto numbers_of = [&](Block block) {
-      return Eigen::Map<Floats, 0, Eigen::OuterStride<>>(block[0].data(), size, size,
-                                                         static_cast<Eigen::Index>(block.stride));
+    const auto numbers_of = [&](MatrixView matrix) {
+      return Eigen::Map<Floats, 0, Eigen::OuterStride<>>(matrix[0].data(), size, size,
+                                                         static_cast<Eigen::Index>(matrix.stride));
     };
     const Eigen::LLT<Eigen::MatrixXf> cholesky(numbers_of(square));
     if (cholesky.info() != Eigen::Success) return false;

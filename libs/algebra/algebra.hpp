@@ -2,7 +2,7 @@
 // is first needed, since oneDNN would cost every other run a millisecond and 5 MiB.
 #pragma once
 
-#include "algebra/block.hpp"
+#include "algebra/matrix_view.hpp"
 
 namespace tbq {
 
@@ -14,10 +14,11 @@ class Algebra {
  public:
   virtual bool has_fast_bf16() const = 0;
   // The factors have one type, and `out` is FP32. Only FP32 products can be subtracted.
-  virtual void multiply(Block left, Block right, Block out, Transpose, Result) const = 0;
+  virtual void multiply(MatrixView left, MatrixView right, MatrixView out, Transpose,
+                        Result) const = 0;
   // Makes the lower triangle its Cholesky factor, and `inverse` that factor's inverse.
-  // False if the block is not positive definite.
-  virtual bool factor(Block square, Block inverse) const = 0;
+  // False if the matrix is not positive definite.
+  virtual bool factor(MatrixView square, MatrixView inverse) const = 0;
 
  protected:
   ~Algebra() = default;

@@ -19,11 +19,11 @@ double operations_per_second() {
   constexpr size_t kSize = 384;
   std::vector<float> factor(kSize * kSize, 1);
   std::vector<float> product(factor.size());
-  const Block square = Block::of(factor.data(), kSize, kSize);
+  const MatrixView square = MatrixView::of(factor.data(), kSize, kSize);
   double fastest = 1;
   for (int round = 0; round < 20; ++round) {
     const Stopwatch watch;
-    multiply(square, square, Block::of(product.data(), kSize, kSize));
+    multiply(square, square, MatrixView::of(product.data(), kSize, kSize));
     fastest = std::min(fastest, watch.seconds());
   }
   return products(kSize, factor.size()) / fastest;

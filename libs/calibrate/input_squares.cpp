@@ -11,7 +11,7 @@ constexpr size_t kColumnsInTask = 128;
 constexpr float kLeastSquare = 1e-4F;
 
 // Each token counts the same, however large its inputs are.
-std::vector<float> squares_of(Block inputs) {
+std::vector<float> squares_of(MatrixView inputs) {
   std::vector<float> shares(inputs.rows);
   for_each_token(inputs.rows, [&](size_t token) {
     std::vector<float> row(inputs.columns);
@@ -44,8 +44,8 @@ InputSquares measure_input_squares(const Decoder& decoder, const WeightReader& w
     Network network(decoder, weights, fastest_type());
     Matrix residual_memory, input_memory;
     HeldWeights held;
-    const Block residual = residual_memory.take(count, decoder.width);
-    const Block inputs = input_memory.take(count, decoder.width, fastest_type());
+    const MatrixView residual = residual_memory.take(count, decoder.width);
+    const MatrixView inputs = input_memory.take(count, decoder.width, fastest_type());
     network.embed(std::span(text.tokens().ids).first(count), residual);
     for (size_t number = 0; number < network.halves(); ++number) {
       meter.begin({"measuring", number / 2 + 1, decoder.layers.size()});

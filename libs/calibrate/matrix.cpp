@@ -34,20 +34,21 @@ const Algebra& algebra() {
 
 FloatType fastest_type() { return algebra().has_fast_bf16() ? FloatType::BF16 : FloatType::F32; }
 
-void multiply(Block left, Block right, Block out, Transpose transpose, Result result) {
+void multiply(MatrixView left, MatrixView right, MatrixView out, Transpose transpose,
+              Result result) {
   throw_if_cancelled();
   algebra().multiply(left, right, out, transpose, result);
 }
 
-void put_row(Block block, size_t row, std::span<const float> values) {
-  narrow(block.type, values, block.bytes(row).data());
+void put_row(MatrixView matrix, size_t row, std::span<const float> values) {
+  narrow(matrix.type, values, matrix.bytes(row).data());
 }
 
-void get_row(Block block, size_t row, std::span<float> values) {
-  widen(block.type, block.bytes(row), values);
+void get_row(MatrixView matrix, size_t row, std::span<float> values) {
+  widen(matrix.type, matrix.bytes(row), values);
 }
 
-Block Matrix::take(size_t rows, size_t columns, FloatType type) {
+MatrixView Matrix::take(size_t rows, size_t columns, FloatType type) {
   return {memory_.take(bytes(rows, columns, type)).data(), type, rows, columns,
           row_bytes(columns, type) / size_of(type)};
 }

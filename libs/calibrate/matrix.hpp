@@ -12,18 +12,18 @@ const Algebra& algebra();
 FloatType fastest_type();
 
 // Stops for a Cancellation.
-void multiply(Block left, Block right, Block out, Transpose transpose = Transpose::Neither,
-              Result result = Result::Set);
+void multiply(MatrixView left, MatrixView right, MatrixView out,
+              Transpose transpose = Transpose::Neither, Result result = Result::Set);
 
-// These convert between FP32 and the block's type.
-void put_row(Block block, size_t row, std::span<const float> values);
-void get_row(Block block, size_t row, std::span<float> values);
+// These convert between FP32 and the matrix's type.
+void put_row(MatrixView matrix, size_t row, std::span<const float> values);
+void get_row(MatrixView matrix, size_t row, std::span<float> values);
 
-// Memory for a block, which only grows.
+// Memory for a matrix, which only grows.
 class Matrix {
  public:
   // What it held is lost, unless the shape stays.
-  Block take(size_t rows, size_t columns, FloatType type = FloatType::F32);
+  MatrixView take(size_t rows, size_t columns, FloatType type = FloatType::F32);
   static uint64_t bytes(size_t rows, size_t columns, FloatType type = FloatType::F32);
 
  private:

@@ -30,8 +30,8 @@ Cost Predictions::cost(const Decoder& decoder, size_t tokens, size_t models) {
           Matrix::bytes(kTokensAtOnce, decoder.widest_input())};
 }
 
-Block Predictions::logits(size_t first, size_t count, Meter& meter) {
-  const Block logits = logit_memory_.take(count, decoder_.vocabulary);
+MatrixView Predictions::logits(size_t first, size_t count, Meter& meter) {
+  const MatrixView logits = logit_memory_.take(count, decoder_.vocabulary);
   network_.predict(residual_.some_rows(first, count), logits);
   meter.add(products(count, decoder_.vocabulary * decoder_.width));
   return logits;

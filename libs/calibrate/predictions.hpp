@@ -17,13 +17,13 @@ class Predictions {
   static Cost cost(const Decoder& decoder, size_t tokens, size_t models);
 
   // They last until the next call.
-  Block logits(size_t first, size_t count, Meter& meter);
+  MatrixView logits(size_t first, size_t count, Meter& meter);
 
  private:
   const Decoder& decoder_;
   Network network_;
   Matrix residual_memory_, logit_memory_;
-  Block residual_;
+  MatrixView residual_;
 };
 
 }  // namespace tbq

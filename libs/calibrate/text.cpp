@@ -94,8 +94,8 @@ void ModelText::sample(const WeightReader& weights, Meter& meter) {
       text_.ids[(first + row) * length] = latest[row] =
           row % 4 == 0 ? decoder_.start_token.value_or(any) : any;
     }
-    const Block residual = residual_memory.take(latest.size(), decoder_.width);
-    const Block logits = logit_memory.take(latest.size(), decoder_.vocabulary);
+    const MatrixView residual = residual_memory.take(latest.size(), decoder_.width);
+    const MatrixView logits = logit_memory.take(latest.size(), decoder_.vocabulary);
     for (attention.position = 0; attention.position + 1 < length; ++attention.position) {
       meter.begin({"writing text"});
       network.embed(latest, residual);

@@ -14,7 +14,7 @@ constexpr float kTiedHeadDamping = 0.3F;
 constexpr uint64_t kProductsInSolving = 6;
 
 // The fewer tokens there are for each column, the less the columns' correlations can be trusted.
-Damping damping_for(Block inputs) {
+Damping damping_for(MatrixView inputs) {
   return {0.05F,
           static_cast<float>(std::min(0.15 + 1.5 * ratio(inputs.columns, inputs.rows), 1.0))};
 }
@@ -121,7 +121,7 @@ void TwoStreams::measure_features(const HalfLayer& original, const HalfLayer& qu
   inputs_ = input_memory_.take(text_.size(), original.output().where.columns, type_);
   const bool joins_directly = original.output_gains.empty();
   text_.for_each_batch([&](Attention& attention, size_t first, size_t count) {
-    const Block outputs = network_.project_back(
+    const MatrixView outputs = network_.project_back(
         original, network_.features(original, attention, original_.some_rows(first, count)));
     network_.features(quantized, attention, quantized_.some_rows(first, count),
                       inputs_.some_rows(first, count));
@@ -151,7 +151,7 @@ void TwoStreams::measure_features(const HalfLayer& original, const HalfLayer& qu
 
 void TwoStreams::advance_quantized(const HalfLayer& quantized) {
   text_.for_each_batch([&](Attention& /*attention*/, size_t first, size_t count) {
-    const Block outputs = network_.project_back(quantized, inputs_.some_rows(first, count));
+    const MatrixView outputs = network_.project_back(quantized, inputs_.some_rows(first, count));
     for_each_token(count, [&](size_t row) {
       blend(outputs[row], 1 / token_weights_[first + row]);
       network_.join(quantized, outputs[row], quantized_[first + row]);

@@ -39,10 +39,10 @@ class TwoStreams {
   Statistics statistics_;
 
   Matrix original_memory_, quantized_memory_, input_memory_, aim_memory_;
-  Block original_;  // The residuals.
-  Block quantized_;
-  Block inputs_;  // What the next matrices get in the quantized stream.
-  Block aims_;
+  MatrixView original_;  // The residuals.
+  MatrixView quantized_;
+  MatrixView inputs_;  // What the next matrices get in the quantized stream.
+  MatrixView aims_;
   std::vector<float> token_weights_;
 };
 

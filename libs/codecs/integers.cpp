@@ -113,7 +113,7 @@ class IntegerCodec final : public Codec {
       Residuals residuals;
       for (size_t at = 0; at < rows.weights.size(); at += group_size) {
         const Weights weights = rows.weights.subspan(at, group_size);
-        const Candidates candidates = search.propose(range_of(weights));
+        const TrialGrids candidates = search.propose(range_of(weights));
         measure_residuals(weights, candidates, integers, residuals,
                           &rows.importance[at % tensor_.columns]);
         const Grid grid = search.pick(candidates, residuals);

@@ -86,8 +86,8 @@ Evaluation evaluate(const Model& model, const Model& source, TextChoice choice,
     meter.begin({"comparing"});
     for (size_t first = 0; first < ids.size(); first += Predictions::kTokensAtOnce) {
       const size_t count = std::min(Predictions::kTokensAtOnce, ids.size() - first);
-      const Block source_logits = original.logits(first, count, meter);
-      const Block logits = converted.logits(first, count, meter);
+      const MatrixView source_logits = original.logits(first, count, meter);
+      const MatrixView logits = converted.logits(first, count, meter);
       for_each_token(count, [&](size_t row) {
         comparisons[first + row] =
             compare(logits[row], source_logits[row], ids[(first + row + 1) % ids.size()]);

@@ -60,7 +60,7 @@ HWY_INLINE bool quantize_groups(D d, Weights weights, size_t group_size, Integer
 
   for (; left > 0; left -= groups, groups = std::min(groups, left)) {
     const size_t length = groups * group_size;
-    // With a constant integers, the same formula becomes vector code.
+    // With a constant type of integers, the same formula becomes vector code.
     const std::span<const Range> known(ranges.data(), groups);
     const Findings findings =
         plain ? choose_grids(known, {integers.bits}, grids) : choose_grids(known, integers, grids);

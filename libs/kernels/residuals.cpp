@@ -26,7 +26,7 @@ HWY_INLINE void add_lanes(D d, hn::Vec<D> sums, bool are_first, double* totals) 
 // out the same at every vector width.
 template <bool kHasImportance, class D>
 HWY_INLINE void measure(D d, std::span<const float> weights, const float* importance,
-                        const Candidates& candidates, float largest_code, Residuals& totals) {
+                        const TrialGrids& candidates, float largest_code, Residuals& totals) {
   for (size_t first = 0; first < candidates.count; first += hn::Lanes(d)) {
     const auto inverse = hn::Div(hn::Set(d, 1.0F), hn::LoadU(d, &candidates.scale[first]));
     const auto low = hn::Neg(hn::LoadU(d, &candidates.zero[first]));
@@ -64,7 +64,7 @@ HWY_INLINE void measure(D d, std::span<const float> weights, const float* import
 }  // namespace
 
 HWY_FLATTEN void measure_candidates(std::span<const float> weights, const float* costs,
-                                    const Candidates& candidates, float largest,
+                                    const TrialGrids& candidates, float largest,
                                     Residuals& totals) {
   const auto measure_with = [&](auto d) HWY_ATTR {
     costs != nullptr ? measure<true>(d, weights, costs, candidates, largest, totals)
@@ -102,7 +102,7 @@ Residuals& Residuals::operator*=(double factor) {
   return *this;
 }
 
-void measure_residuals(std::span<const float> weights, const Candidates& candidates,
+void measure_residuals(std::span<const float> weights, const TrialGrids& candidates,
                        const IntegerType& integers, Residuals& sums, const float* importance) {
   const auto largest_code = static_cast<float>(integers.largest_code());
   HWY_DYNAMIC_DISPATCH(measure_candidates)(weights, importance, candidates, largest_code, sums);

@@ -13,7 +13,7 @@ inline constexpr size_t kMostCandidates = 16;
 template <class T>
 using PerCandidate = std::array<T, kMostCandidates>;
 
-struct Candidates {
+struct TrialGrids {
   size_t count = 0;  // 0, 8 or 16
   PerCandidate<float> scale;
   PerCandidate<float> zero;
@@ -33,7 +33,7 @@ struct Residuals {
 
 // Sets the sums of these candidates, and leaves the others. Each term counts by its importance,
 // unless that is null.
-void measure_residuals(std::span<const float> weights, const Candidates& candidates,
+void measure_residuals(std::span<const float> weights, const TrialGrids& candidates,
                        const IntegerType& integers, Residuals& sums,
                        const float* importance = nullptr);
 

@@ -56,9 +56,9 @@ void Search::round_scales(PerCandidate<float>& scales) const {
   }
 }
 
-Candidates Search::propose(Range range) const {
+TrialGrids Search::propose(Range range) const {
   const Grid minmax = minmax_grid(range, integers_);
-  Candidates candidates;
+  TrialGrids candidates;
   candidates.scale.fill(minmax.scale);
   candidates.zero.fill(minmax.zero);
   if (range.peak() == 0 || !can_search(minmax.scale)) return candidates;
@@ -89,7 +89,7 @@ Candidates Search::propose(Range range) const {
   return candidates;
 }
 
-PerCandidate<float> Search::refit(const Candidates& candidates, const Residuals& residuals) const {
+PerCandidate<float> Search::refit(const TrialGrids& candidates, const Residuals& residuals) const {
   PerCandidate<float> refits = candidates.scale;
   for (size_t index = 0; index < count_; ++index) {
     const float qq = static_cast<float>(residuals.qq[index]) + 0x1p-30F;
@@ -100,7 +100,7 @@ PerCandidate<float> Search::refit(const Candidates& candidates, const Residuals&
 }
 
 // With the codes that were measured. Choosing them afresh for the new scale can only lower it.
-PerCandidate<double> Search::errors(const Candidates& candidates, const PerCandidate<float>& refits,
+PerCandidate<double> Search::errors(const TrialGrids& candidates, const PerCandidate<float>& refits,
                                     const Residuals& residuals) const {
   PerCandidate<double> errors;
   for (size_t index = 0; index < count_; ++index) {
@@ -113,7 +113,7 @@ PerCandidate<double> Search::errors(const Candidates& candidates, const PerCandi
   return errors;
 }
 
-Grid Search::pick(const Candidates& candidates, const Residuals& residuals) const {
+Grid Search::pick(const TrialGrids& candidates, const Residuals& residuals) const {
   const Grid minmax = {candidates.scale[0], candidates.zero[0]};
   const double to_beat = minmax.scale * (std::sqrt(residuals.ee[0] * (1 - kSumTolerance)) - noise_);
   if (candidates.count == 0 || to_beat <= 0) return minmax;
@@ -144,7 +144,7 @@ void Search::improve(std::span<const Range> ranges, std::span<const float> weigh
   const size_t size = weights.size() / ranges.size();
   Residuals residuals;
   for (size_t group = 0; group < ranges.size(); ++group) {
-    const Candidates candidates = propose(ranges[group]);
+    const TrialGrids candidates = propose(ranges[group]);
     measure_residuals(weights.subspan(group * size, size), candidates, integers_, residuals);
     grids[group] = pick(candidates, residuals);
   }

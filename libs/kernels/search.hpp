@@ -14,12 +14,12 @@ class Search {
   void improve(std::span<const Range> ranges, std::span<const float> weights, Grid* grids) const;
 
   // The two ends of improve(), for a group whose residuals are measured in parts.
-  Candidates propose(Range range) const;
-  Grid pick(const Candidates& candidates, const Residuals& residuals) const;
+  TrialGrids propose(Range range) const;
+  Grid pick(const TrialGrids& candidates, const Residuals& residuals) const;
 
  private:
-  PerCandidate<float> refit(const Candidates& candidates, const Residuals& residuals) const;
-  PerCandidate<double> errors(const Candidates& candidates, const PerCandidate<float>& refits,
+  PerCandidate<float> refit(const TrialGrids& candidates, const Residuals& residuals) const;
+  PerCandidate<double> errors(const TrialGrids& candidates, const PerCandidate<float>& refits,
                               const Residuals& residuals) const;
   bool can_search(float scale) const;
   void round_scales(PerCandidate<float>& scales) const;

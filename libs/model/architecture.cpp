@@ -44,7 +44,8 @@ Place Architecture::locate(std::string_view tensor_name) const {
     const auto found = std::ranges::find(modules, wanted, &Module::name);
     return found == modules.end() ? nullptr : &*found;
   };
-  place.module = loads_packed ? nullptr : find(name);  // Only the others have lone parameters.
+  // Only the entries for GGUF list lone parameters.
+  place.module = loads_packed ? nullptr : find(name);
   if (place.module != nullptr) return place;
   const size_t dot = name.rfind('.');
   place.leaf = name.substr(dot + 1);

@@ -137,7 +137,8 @@ std::vector<Architecture> make_table() {
                                     {"linear_attn.conv1d", Other, "ssm_conv1d"},
                                     {"linear_attn.A_log", LogDecay, "ssm_a"},
                                     {"linear_attn.dt_bias", Other, "ssm_dt.bias"},
-                                    {"linear_attn.norm", Other, "ssm_norm"},  // It adds no one.
+                                    // Not a Norm, whose gains would have 1 added.
+                                    {"linear_attn.norm", Other, "ssm_norm"},
                                     {"linear_attn.out_proj", Other, "ssm_out"}};
   const Modules gemma4 = {{"layer_scalar", Other, "layer_output_scale.weight"},
                           {"per_layer_input_gate", Other, "inp_gate"},

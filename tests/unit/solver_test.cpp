@@ -107,8 +107,8 @@ double output_error(const Floats& weights, const Floats& inputs, const Floats& o
 
 void measure(Statistics& statistics, Floats inputs, Floats aims) {
   with_threads(2, [&] {
-    statistics.measure(Block::of(inputs.data(), kTokens, kColumns),
-                       Block::of(aims.data(), kTokens, kColumns), kDamping);
+    statistics.measure(MatrixView::of(inputs.data(), kTokens, kColumns),
+                       MatrixView::of(aims.data(), kTokens, kColumns), kDamping);
   });
 }
 
@@ -138,8 +138,9 @@ TEST(Solver, SignalsLeaveProductsUnharmed) {
     });
     for (int round = 0; round < 500; ++round) {
       Floats product(kSide * kSide);
-      multiply(Block::of(ones.data(), kSide, kDepth), Block::of(ones.data(), kDepth, kSide),
-               Block::of(product.data(), kSide, kSide));
+      multiply(MatrixView::of(ones.data(), kSide, kDepth),
+               MatrixView::of(ones.data(), kDepth, kSide),
+               MatrixView::of(product.data(), kSide, kSide));
       EXPECT_EQ(std::ranges::count(product, float{kDepth}), kSide * kSide);
     }
   }

@@ -31,8 +31,8 @@ void Attention::for_each_group(size_t sequences,
   in_parallel(sequences * groups, [&](size_t index) { body(index / groups, index % groups); });
 }
 
-Attention::Group Attention::prepare(const Heads& heads, size_t key_head, Block projected, Block out,
-                                    size_t start) const {
+Attention::Group Attention::prepare(const Heads& heads, size_t key_head, MatrixView projected,
+                                    MatrixView out, size_t start) const {
   const size_t size = decoder_.head_size;
   const size_t shared = decoder_.query_size() / decoder_.key_heads;
   const size_t keys_at = decoder_.query_size() + key_head * size;
@@ -65,7 +65,7 @@ void Attention::scores_to_shares(std::span<float> scores) const {
   softmax(scores);
 }
 
-void WholeSequences::mix(const Heads& heads, Block projected, Block out) {
+void WholeSequences::mix(const Heads& heads, MatrixView projected, MatrixView out) {
   std::vector<size_t> starts(lengths.size());
   std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), size_t{0});
   const size_t size = decoder_.head_size;
@@ -78,8 +78,8 @@ void WholeSequences::mix(const Heads& heads, Block projected, Block out) {
       const size_t count = std::min(kQueriesAtOnce, length - first);
       const size_t earliest = first_seen(heads, first);
       const size_t seen = first + count - earliest;
-      const Block scores = score_memory.take(count, seen);
-      const Block mixed = mixed_memory.take(count, group.queries.columns);
+      const MatrixView scores = score_memory.take(count, seen);
+      const MatrixView mixed = mixed_memory.take(count, group.queries.columns);
       for (size_t at = 0; at < mixed.columns; at += size) {
         multiply(group.queries.some_rows(first, count).some_columns(at, size),
                  group.keys.some_rows(earliest, seen), scores, Transpose::Right);
@@ -108,7 +108,7 @@ uint64_t NextTokens::bytes(const Decoder& decoder, size_t sequences, size_t leng
          decoder.key_size() * sizeof(uint16_t);
 }
 
-void NextTokens::mix(const Heads& heads, Block projected, Block out) {
+void NextTokens::mix(const Heads& heads, MatrixView projected, MatrixView out) {
   const size_t size = decoder_.head_size;
   for_each_group(projected.rows, [&](size_t sequence, size_t key_head) {
     thread_local Buffer<float> floats;

@@ -20,21 +20,21 @@ class Attention {
 
   // Each row of `projected` holds a token's queries, keys and values, and is overwritten.
   // Runs a parallel loop.
-  virtual void mix(const Heads& heads, Block projected, Block out) = 0;
+  virtual void mix(const Heads& heads, MatrixView projected, MatrixView out) = 0;
 
  protected:
   // The columns of one key head, and of the query heads that share it.
   struct Group {
-    Block queries;
-    Block keys;
-    Block values;
-    Block out;
+    MatrixView queries;
+    MatrixView keys;
+    MatrixView values;
+    MatrixView out;
   };
 
   // Calls body(sequence, key head) in parallel.
   void for_each_group(size_t sequences, const std::function<void(size_t, size_t)>& body) const;
   // Normalizes and rotates. The first row has the position `start`.
-  Group prepare(const Heads& heads, size_t key_head, Block projected, Block out,
+  Group prepare(const Heads& heads, size_t key_head, MatrixView projected, MatrixView out,
                 size_t start) const;
   size_t first_seen(const Heads& heads, size_t position) const;
   void scores_to_shares(std::span<float> scores) const;
@@ -52,7 +52,7 @@ class WholeSequences final : public Attention {
 
   std::span<const size_t> lengths;  // Of those that the next rows hold.
 
-  void mix(const Heads& heads, Block projected, Block out) override;
+  void mix(const Heads& heads, MatrixView projected, MatrixView out) override;
 };
 
 // Keeps the keys and values of all layers, in BF16.
@@ -63,7 +63,7 @@ class NextTokens final : public Attention {
 
   size_t position = 0;
 
-  void mix(const Heads& heads, Block projected, Block out) override;
+  void mix(const Heads& heads, MatrixView projected, MatrixView out) override;
 
  private:
   size_t sequences_;

@@ -27,12 +27,12 @@ void Linear::hold_in(Matrix& memory, FloatType type) {
   });
 }
 
-void Linear::apply(Block inputs, size_t first, Block out) const {
+void Linear::apply(MatrixView inputs, size_t first, MatrixView out) const {
   if (held.data != nullptr) {
     return multiply(inputs, held.some_rows(first, out.columns), out, Transpose::Right);
   }
   thread_local Matrix memory;
-  Block weights = memory.take(out.columns, where.columns, inputs.type);
+  MatrixView weights = memory.take(out.columns, where.columns, inputs.type);
   weights.stride = weights.columns;  // As in the file.
   reader->read_rows(where.tensor, where.first_row + first, weights);
   multiply(inputs, weights, out, Transpose::Right);
@@ -49,7 +49,7 @@ void for_each_tile(const Linear& linear, size_t tokens, const std::function<void
   });
 }
 
-void project(const Linear& linear, Block inputs, Block out) {
+void project(const Linear& linear, MatrixView inputs, MatrixView out) {
   for_each_tile(linear, inputs.rows, [&](Tile tile) {
     linear.apply(tile.tokens_of(inputs), tile.first_output, tile.of(out));
   });

@@ -13,12 +13,12 @@ struct Linear {
   const WeightReader* reader;
   Decoder::Projection where;
   std::vector<float> bias;  // Empty if there is none.
-  Block held;
+  MatrixView held;
 
   // Reads the weights into `memory`. Runs a parallel loop.
   void hold_in(Matrix& memory, FloatType type);
   // Some of the outputs, from `first` on, without the bias.
-  void apply(Block inputs, size_t first, Block out) const;
+  void apply(MatrixView inputs, size_t first, MatrixView out) const;
   Weights bias_from(size_t first, size_t count) const {
     return bias.empty() ? Weights() : Weights(bias).subspan(first, count);
   }
@@ -31,13 +31,15 @@ struct Tile {
   size_t first_output;
   size_t outputs;
 
-  Block tokens_of(Block block) const { return block.some_rows(first_token, tokens); }
-  Block of(Block block) const { return tokens_of(block).some_columns(first_output, outputs); }
+  MatrixView tokens_of(MatrixView matrix) const { return matrix.some_rows(first_token, tokens); }
+  MatrixView of(MatrixView matrix) const {
+    return tokens_of(matrix).some_columns(first_output, outputs);
+  }
 };
 
 // Runs a parallel loop.
 void for_each_tile(const Linear& linear, size_t tokens, const std::function<void(Tile)>& body);
 // All of the outputs, without the bias. Runs a parallel loop.
-void project(const Linear& linear, Block inputs, Block out);
+void project(const Linear& linear, MatrixView inputs, MatrixView out);
 
 }  // namespace tbq

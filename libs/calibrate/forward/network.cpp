@@ -58,14 +58,14 @@ HalfLayer Network::half(size_t number, HeldWeights* memory) const {
   return half;
 }
 
-void Network::embed(std::span<const uint32_t> ids, Block residual) const {
+void Network::embed(std::span<const uint32_t> ids, MatrixView residual) const {
   for_each_token(ids.size(), [&](size_t token) {
     weights_.read(decoder_.embedding, ids[token] * decoder_.width, residual[token]);
     blend(residual[token], decoder_.embedding_scale);
   });
 }
 
-void Network::normalize(Block residual, Weights gains, Block out) const {
+void Network::normalize(MatrixView residual, Weights gains, MatrixView out) const {
   for_each_token(residual.rows, [&](size_t token) {
     thread_local Buffer<float> buffer;
     const std::span<float> normalized = buffer.take(residual.columns);
@@ -74,12 +74,13 @@ void Network::normalize(Block residual, Weights gains, Block out) const {
   });
 }
 
-void Network::attend(const HalfLayer& half, Attention& attention, Block inputs, Block out) {
-  const Block projected =
+void Network::attend(const HalfLayer& half, Attention& attention, MatrixView inputs,
+                     MatrixView out) {
+  const MatrixView projected =
       projected_.take(inputs.rows, decoder_.query_size() + 2 * decoder_.key_size());
   size_t first = 0;
   for (const Linear& linear : std::span(half.linears).first(3)) {
-    const Block own = projected.some_columns(first, linear.where.rows);
+    const MatrixView own = projected.some_columns(first, linear.where.rows);
     project(linear, inputs, own);
     if (!linear.bias.empty()) {
       for_each_token(own.rows, [&](size_t token) { blend(own[token], 1, linear.bias); });
@@ -89,13 +90,13 @@ void Network::attend(const HalfLayer& half, Attention& attention, Block inputs, 
   attention.mix(*half.heads, projected, out);
 }
 
-void Network::activate(const HalfLayer& half, Block inputs, Block out) const {
+void Network::activate(const HalfLayer& half, MatrixView inputs, MatrixView out) const {
   const Linear& gate = half.linears[0];
   const Linear& up = half.linears[1];
   for_each_tile(gate, inputs.rows, [&](Tile tile) {
     thread_local Matrix gate_memory, up_memory;
-    const Block gates = gate_memory.take(tile.tokens, tile.outputs);
-    const Block ups = up_memory.take(tile.tokens, tile.outputs);
+    const MatrixView gates = gate_memory.take(tile.tokens, tile.outputs);
+    const MatrixView ups = up_memory.take(tile.tokens, tile.outputs);
     gate.apply(tile.tokens_of(inputs), tile.first_output, gates);
     up.apply(tile.tokens_of(inputs), tile.first_output, ups);
     for (size_t token = 0; token < tile.tokens; ++token) {
@@ -107,17 +108,17 @@ void Network::activate(const HalfLayer& half, Block inputs, Block out) const {
   });
 }
 
-Block Network::features(const HalfLayer& half, Attention& attention, Block residual,
-                        std::optional<Block> out) {
+MatrixView Network::features(const HalfLayer& half, Attention& attention, MatrixView residual,
+                             std::optional<MatrixView> out) {
   if (!out) out = features_.take(residual.rows, half.output().where.columns, type_);
-  const Block inputs = inputs_.take(residual.rows, decoder_.width, type_);
+  const MatrixView inputs = inputs_.take(residual.rows, decoder_.width, type_);
   normalize(residual, half.gains, inputs);
   half.heads ? attend(half, attention, inputs, *out) : activate(half, inputs, *out);
   return *out;
 }
 
-Block Network::project_back(const HalfLayer& half, Block features) {
-  const Block outputs = outputs_.take(features.rows, decoder_.width);
+MatrixView Network::project_back(const HalfLayer& half, MatrixView features) {
+  const MatrixView outputs = outputs_.take(features.rows, decoder_.width);
   project(half.output(), features, outputs);
   return outputs;
 }
@@ -131,15 +132,15 @@ void Network::join(const HalfLayer& half, std::span<float> output,
   blend(residual, 1, output, decoder_.residual_scale);
 }
 
-Block Network::run(const HalfLayer& half, Attention& attention, Block residual) {
-  const Block mixed = features(half, attention, residual);
-  const Block outputs = project_back(half, mixed);
+MatrixView Network::run(const HalfLayer& half, Attention& attention, MatrixView residual) {
+  const MatrixView mixed = features(half, attention, residual);
+  const MatrixView outputs = project_back(half, mixed);
   for_each_token(residual.rows, [&](size_t token) { join(half, outputs[token], residual[token]); });
   return mixed;
 }
 
-void Network::predict(Block residual, Block logits) {
-  const Block inputs = inputs_.take(residual.rows, decoder_.width, type_);
+void Network::predict(MatrixView residual, MatrixView logits) {
+  const MatrixView inputs = inputs_.take(residual.rows, decoder_.width, type_);
   normalize(residual, final_gains_, inputs);
   project(head_, inputs, logits);
   for_each_token(logits.rows, [&](size_t token) {

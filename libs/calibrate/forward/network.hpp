@@ -1,5 +1,5 @@
 // The forward pass, in steps that sampling, calibration and evaluation each put together.
-// A row of a block is a token. Residuals are FP32, and each step runs parallel loops.
+// A row of a matrix is a token. Residuals are FP32, and each step runs parallel loops.
 #pragma once
 
 #include "calibrate/forward/attention.hpp"
@@ -35,16 +35,16 @@ class Network {
   // Without `memory`, its weights are streamed.
   HalfLayer half(size_t number, HeldWeights* memory) const;
 
-  void embed(std::span<const uint32_t> ids, Block residual) const;
+  void embed(std::span<const uint32_t> ids, MatrixView residual) const;
   // Returns the features, which are what the output's projection took.
-  Block run(const HalfLayer& half, Attention& attention, Block residual);
-  void predict(Block residual, Block logits);
+  MatrixView run(const HalfLayer& half, Attention& attention, MatrixView residual);
+  void predict(MatrixView residual, MatrixView logits);
 
-  // The steps of run(). A block that is returned lasts until that step is next taken.
-  void normalize(Block residual, Weights gains, Block out) const;
-  Block features(const HalfLayer& half, Attention& attention, Block residual,
-                 std::optional<Block> out = {});
-  Block project_back(const HalfLayer& half, Block features);
+  // The steps of run(). A matrix that is returned lasts until that step is next taken.
+  void normalize(MatrixView residual, Weights gains, MatrixView out) const;
+  MatrixView features(const HalfLayer& half, Attention& attention, MatrixView residual,
+                      std::optional<MatrixView> out = {});
+  MatrixView project_back(const HalfLayer& half, MatrixView features);
   // For one token. `output` is overwritten.
   void join(const HalfLayer& half, std::span<float> output, std::span<float> residual) const;
 
@@ -52,8 +52,8 @@ class Network {
 
  private:
   std::vector<float> gains_of(std::optional<size_t> tensor, size_t size) const;
-  void attend(const HalfLayer& half, Attention& attention, Block inputs, Block out);
-  void activate(const HalfLayer& half, Block inputs, Block out) const;
+  void attend(const HalfLayer& half, Attention& attention, MatrixView inputs, MatrixView out);
+  void activate(const HalfLayer& half, MatrixView inputs, MatrixView out) const;
 
   const Decoder& decoder_;
   const WeightReader& weights_;

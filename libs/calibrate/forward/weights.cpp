@@ -80,7 +80,7 @@ void WeightReader::read(size_t tensor, uint64_t first, std::span<float> out) con
   for (float& weight : out) weight -= 1;
 }
 
-void WeightReader::read_rows(size_t tensor, uint64_t first_row, Block out) const {
+void WeightReader::read_rows(size_t tensor, uint64_t first_row, MatrixView out) const {
   const Tensor& stored = files_.model().tensors[view_of(tensor).slices.front().tensor];
   const Stretch stretch = {first_row * out.columns, out.rows * out.columns};
   if (out.stride == out.columns && views_[tensor].is_plain() && stored.codec->is_float() &&

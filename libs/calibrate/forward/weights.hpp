@@ -1,6 +1,6 @@
 #pragma once
 
-#include "algebra/block.hpp"
+#include "algebra/matrix_view.hpp"
 #include "engine/sources.hpp"
 #include "model/view.hpp"
 
@@ -19,7 +19,7 @@ class WeightReader {
   const Sources& files() const { return files_; }
 
   void read(size_t tensor, uint64_t first, std::span<float> out) const;
-  void read_rows(size_t tensor, uint64_t first_row, Block out) const;
+  void read_rows(size_t tensor, uint64_t first_row, MatrixView out) const;
   // Throws for a weight that is NaN or beyond `limit`.
   void require_within(size_t tensor, Weights weights, float limit) const;
 

@@ -37,12 +37,12 @@ void backwards(size_t count, size_t step, const Visit& visit) {
   }
 }
 
-Block square_of(Block block, size_t first, size_t count) {
-  return block.some_rows(first, count).some_columns(first, count);
+MatrixView square_of(MatrixView matrix, size_t first, size_t count) {
+  return matrix.some_rows(first, count).some_columns(first, count);
 }
 
-// The sum down each column of the two blocks' products.
-std::vector<float> dots(Block left, Block right) {
+// The sum down each column of the two matrices' products.
+std::vector<float> dots(MatrixView left, MatrixView right) {
   std::vector<float> sums(left.columns);
   for (size_t row = 0; row < left.rows; ++row) {
     for (size_t lane = 0; lane < sums.size(); ++lane) {
@@ -67,14 +67,14 @@ Panel::Panel(const Statistics& statistics, size_t rows)
       codes_(targets_.size()),
       ordered_(targets_.size()) {}
 
-Block Panel::turned(std::vector<float>& numbers) const {
-  return Block::of(numbers.data(), numbers.size() / lanes_, lanes_);
+MatrixView Panel::turned(std::vector<float>& numbers) const {
+  return MatrixView::of(numbers.data(), numbers.size() / lanes_, lanes_);
 }
 
 void Panel::aim_at_inputs(float limit) {
   if (!statistics_.cross) return;
-  const Block products = Block::of(errors_.data(), rows_, columns_);
-  multiply(Block::of(weights_.data(), rows_, columns_), *statistics_.cross, products);
+  const MatrixView products = MatrixView::of(errors_.data(), rows_, columns_);
+  multiply(MatrixView::of(weights_.data(), rows_, columns_), *statistics_.cross, products);
   correct(products, limit);
 }
 
@@ -83,16 +83,16 @@ void Panel::aim_at_outputs(size_t first, float limit) {
 }
 
 // Least squares, with the damping as a pull towards the original weights.
-void Panel::correct(Block products, float limit) {
-  const Block weights = Block::of(weights_.data(), rows_, columns_);
-  const Block sides = turned(ordered_);
+void Panel::correct(MatrixView products, float limit) {
+  const MatrixView weights = MatrixView::of(weights_.data(), rows_, columns_);
+  const MatrixView sides = turned(ordered_);
   const std::vector<uint32_t>& order = statistics_.order;
   for_each_weight(rows_, columns_, [&](size_t row, size_t place) {
     sides[place][row] = products[row][order[place]] +
                         statistics_.damping[order[place]] * weights[row][order[place]];
   });
   solve_for(sides);
-  const Block solved = Block::of(errors_.data(), rows_, columns_);
+  const MatrixView solved = MatrixView::of(errors_.data(), rows_, columns_);
   for_each_weight(rows_, columns_,
                   [&](size_t row, size_t place) { solved[row][order[place]] = sides[place][row]; });
   for (size_t row = 0; row < rows_; ++row) {
@@ -102,11 +102,11 @@ void Panel::correct(Block products, float limit) {
 }
 
 // Multiplies by H's inverse: down through L, then up through L'.
-void Panel::solve_for(Block sides) const {
+void Panel::solve_for(MatrixView sides) const {
   std::vector<float> spare(kStep * lanes_);
   const auto eliminate = [&](size_t first, size_t count, size_t known, size_t known_count,
                              Transpose transpose) {
-    const Block own = sides.some_rows(first, count);
+    const MatrixView own = sides.some_rows(first, count);
     if (known_count > 0) {
       multiply(statistics_.factor.some_rows(first, count).some_columns(known, known_count),
                sides.some_rows(known, known_count), own, Transpose::Neither, Result::Subtract);
@@ -160,8 +160,8 @@ void Panel::take_grids() {
   });
 }
 
-void Panel::round_run(std::span<const uint32_t> columns, Block coupling, Block pulls, Block errors,
-                      const Lanes& follows, Lanes& loss) {
+void Panel::round_run(std::span<const uint32_t> columns, MatrixView coupling, MatrixView pulls,
+                      MatrixView errors, const Lanes& follows, Lanes& loss) {
   round_with_feedback({lanes_, columns, coupling[0].data(), coupling.stride, pulls[0].data(),
                        errors[0].data(), targets_.data(), codes_.data(), fitted_->group_size,
                        scales_.data(), offsets_.data(), fitted_->levels, follows.data(),
@@ -171,7 +171,7 @@ void Panel::round_run(std::span<const uint32_t> columns, Block coupling, Block p
 // The most important column goes first. Returns each row's e H e'.
 Panel::Lanes Panel::round_in_order(const Lanes& follows) {
   std::ranges::fill(ordered_, 0.0F);
-  const Block errors = turned(ordered_);
+  const MatrixView errors = turned(ordered_);
   Lanes loss(lanes_);
   backwards(columns_, kStep, [&](size_t first, size_t count) {
     pulls_.assign(count * lanes_, 0);
@@ -194,14 +194,14 @@ void Panel::polish() {
   std::vector<uint32_t> columns(kColumnsInPolish);
   backwards(columns_, round_up(kColumnsInPolish, group), [&](size_t first, size_t count) {
     pulls_.resize(count * lanes_);
-    const Block pulls = turned(pulls_);
-    const Block coupling = square_of(statistics_.hessian, first, count);
+    const MatrixView pulls = turned(pulls_);
+    const MatrixView coupling = square_of(statistics_.hessian, first, count);
     multiply(statistics_.hessian.some_rows(first, count), turned(errors_), pulls);
     for (size_t place = 0; place < count; place += group) {
       stretch_group(first + place, coupling.some_columns(place, group), pulls, place);
     }
     backwards(count, kColumnsInPolish, [&](size_t place, size_t size) {
-      const Block errors = turned(errors_).some_rows(first + place, size);
+      const MatrixView errors = turned(errors_).some_rows(first + place, size);
       moves_.assign(errors[0].data(), errors[0].data() + size * lanes_);
       std::ranges::iota(columns, first + place);
       round_run({columns.data(), size}, square_of(coupling, place, size),
@@ -215,17 +215,17 @@ void Panel::polish() {
 }
 
 // `pulls` has the group's own from `place` on, and `coupling` says how the group acts on them all.
-void Panel::stretch_group(size_t first, Block coupling, Block pulls, size_t place) {
+void Panel::stretch_group(size_t first, MatrixView coupling, MatrixView pulls, size_t place) {
   const size_t size = coupling.columns;
   const size_t group = first / size;
   const std::span<float> errors(&errors_[first * lanes_], size * lanes_);
-  const Block own_pulls = pulls.some_rows(place, size);
+  const MatrixView own_pulls = pulls.some_rows(place, size);
   moves_.assign(&targets_[first * lanes_], &targets_[first * lanes_] + errors.size());
   blend(moves_, 1, errors, -1);
   pushes_.resize(pulls.rows * lanes_);
-  const Block moves = turned(moves_);
-  const Block pushes = turned(pushes_);
-  const Block own_pushes = pushes.some_rows(place, size);
+  const MatrixView moves = turned(moves_);
+  const MatrixView pushes = turned(pushes_);
+  const MatrixView own_pushes = pushes.some_rows(place, size);
   multiply(coupling.some_rows(place, size), moves, own_pushes);
   const Lanes slopes = dots(moves, own_pulls);
   const Lanes curvatures = dots(moves, own_pushes);
@@ -260,7 +260,7 @@ void Panel::stretch_group(size_t first, Block coupling, Block pulls, size_t plac
     scales_[group * lanes_ + row] = proposed[row].scale;
     offsets_[group * lanes_ + row] = proposed[row].offset;
   }
-  const auto take_away = [&](Block amounts, float* from) {
+  const auto take_away = [&](MatrixView amounts, float* from) {
     for (size_t row = 0; row < amounts.rows; ++row, from += lanes_) {
       for (size_t lane = 0; lane < lanes_; ++lane) from[lane] -= taken[lane] * amounts[row][lane];
     }

@@ -29,15 +29,15 @@ class Panel {
  private:
   using Lanes = std::vector<float>;
 
-  Block turned(std::vector<float>& numbers) const;
-  void correct(Block products, float limit);
-  void solve_for(Block sides) const;
+  MatrixView turned(std::vector<float>& numbers) const;
+  void correct(MatrixView products, float limit);
+  void solve_for(MatrixView sides) const;
   void take_grids();
   Lanes round_in_order(const Lanes& follows);
-  void round_run(std::span<const uint32_t> columns, Block coupling, Block pulls, Block errors,
-                 const Lanes& follows, Lanes& loss);
+  void round_run(std::span<const uint32_t> columns, MatrixView coupling, MatrixView pulls,
+                 MatrixView errors, const Lanes& follows, Lanes& loss);
   void polish();
-  void stretch_group(size_t first, Block coupling, Block pulls, size_t place);
+  void stretch_group(size_t first, MatrixView coupling, MatrixView pulls, size_t place);
 
   const Statistics& statistics_;
   size_t rows_;

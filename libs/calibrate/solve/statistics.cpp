@@ -18,7 +18,7 @@ constexpr float kLargest = 1e30F;
 // Large tiles are faster, but small matrices must still give every thread some.
 size_t tile_size(size_t columns) { return columns > 2048 ? 512 : columns > 1024 ? 256 : 192; }
 
-void transpose(Block from, Block to) {
+void transpose(MatrixView from, MatrixView to) {
   constexpr size_t kStrip = 16;
   for (size_t first = 0; first < from.rows; first += kStrip) {
     for (size_t column = 0; column < from.columns; ++column) {
@@ -35,7 +35,7 @@ uint64_t Statistics::bytes(size_t columns, size_t aims) {
   return Matrix::bytes(2 * columns + aims, columns) + Matrix::bytes(columns, kStep);
 }
 
-void Statistics::measure(Block inputs, std::optional<Block> aims, Damping first_damping) {
+void Statistics::measure(MatrixView inputs, std::optional<MatrixView> aims, Damping first_damping) {
   const size_t size = inputs.columns;
   hessian = hessian_memory_.take(size, size);
   factor = factor_memory_.take(size, size);
@@ -50,7 +50,7 @@ void Statistics::measure(Block inputs, std::optional<Block> aims, Damping first_
   for (float more = first_damping.even; !try_to_factor();) damp({more *= 10, 0});
 }
 
-void Statistics::multiply_out(Block inputs) {
+void Statistics::multiply_out(MatrixView inputs) {
   struct Patch {
     bool is_cross;
     size_t row;
@@ -68,12 +68,12 @@ void Statistics::multiply_out(Block inputs) {
   }
   in_parallel(patches.size(), [&](size_t index) {
     const auto [is_cross, row, column] = patches[index];
-    const auto strip = [&](Block block, size_t first) {
-      return block.some_columns(first, std::min(step, block.columns - first));
+    const auto strip = [&](MatrixView matrix, size_t first) {
+      return matrix.some_columns(first, std::min(step, matrix.columns - first));
     };
-    const Block left = strip(is_cross ? *aims_ : inputs, row);
-    const Block right = strip(inputs, column);
-    const Block out = strip(is_cross ? *cross : hessian, column).some_rows(row, left.columns);
+    const MatrixView left = strip(is_cross ? *aims_ : inputs, row);
+    const MatrixView right = strip(inputs, column);
+    const MatrixView out = strip(is_cross ? *cross : hessian, column).some_rows(row, left.columns);
     for (size_t first = 0; first < inputs.rows; first += kTokensInProduct) {
       const size_t count = std::min(kTokensInProduct, inputs.rows - first);
       multiply(left.some_rows(first, count), right.some_rows(first, count), out, Transpose::Left,
@@ -89,11 +89,11 @@ bool Statistics::scale_to_unit_diagonal() {
   for (size_t row = 0; row < hessian.rows; ++row) trace += hessian[row][row];
   const auto scale = static_cast<float>(ratio(hessian.rows, trace));
   std::atomic<bool> is_sound = std::isnormal(scale);
-  const auto scale_all = [&](Block block) {
-    in_parts(block.rows, kRowsInTask, [&](size_t first, size_t count) {
+  const auto scale_all = [&](MatrixView matrix) {
+    in_parts(matrix.rows, kRowsInTask, [&](size_t first, size_t count) {
       for (size_t row = first; row < first + count; ++row) {
-        blend(block[row], scale);
-        if (!range_of(block[row]).within(kLargest)) is_sound = false;
+        blend(matrix[row], scale);
+        if (!range_of(matrix[row]).within(kLargest)) is_sound = false;
       }
     });
   };
@@ -133,14 +133,14 @@ bool Statistics::try_to_factor() {
   });
   for (size_t done = 0; done < size; done += kStep) {
     const size_t width = std::min(kStep, size - done);
-    const Block below = factor.some_rows(done, size - done);
-    const Block strip = below.some_columns(done, width);
-    const Block inverse = inverses.some_rows(done, width).some_columns(0, width);
+    const MatrixView below = factor.some_rows(done, size - done);
+    const MatrixView strip = below.some_columns(done, width);
+    const MatrixView inverse = inverses.some_rows(done, width).some_columns(0, width);
     bool is_definite = true;
     // Whoever has the diagonal square factors it while the others go on.
     in_parts(strip.rows, kStep, [&](size_t first, size_t count) {
-      const Block known = below.some_columns(0, done);
-      const Block square = strip.some_rows(first, count);
+      const MatrixView known = below.some_columns(0, done);
+      const MatrixView square = strip.some_rows(first, count);
       if (done > 0) {
         multiply(known.some_rows(first, count), known.some_rows(0, width), square, Transpose::Right,
                  Result::Subtract);
@@ -149,8 +149,8 @@ bool Statistics::try_to_factor() {
     });
     if (!is_definite) return false;
     in_parts(strip.rows - width, kStep, [&](size_t first, size_t count) {
-      const Block square = strip.some_rows(width + first, count);
-      const Block mirrored =
+      const MatrixView square = strip.some_rows(width + first, count);
+      const MatrixView mirrored =
           factor.some_rows(done, width).some_columns(done + width + first, count);
       multiply(inverse, square, mirrored, Transpose::Right);
       transpose(mirrored, square);

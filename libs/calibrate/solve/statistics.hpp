@@ -24,28 +24,28 @@ class Statistics {
 
   // A row of each is a token. H is scaled to a mean diagonal of 1, and then damped.
   // Inputs that say nothing, being all zero or not finite, give the identity. Runs parallel loops.
-  void measure(Block inputs, std::optional<Block> aims, Damping first_damping);
+  void measure(MatrixView inputs, std::optional<MatrixView> aims, Damping first_damping);
 
-  Block hessian;
-  std::vector<float> damping;     // What has been added to H's diagonal.
-  std::vector<float> importance;  // H's diagonal.
-  std::optional<Block> cross;     // aims' inputs, on the scale of H.
+  MatrixView hessian;
+  std::vector<float> damping;       // What has been added to H's diagonal.
+  std::vector<float> importance;    // H's diagonal.
+  std::optional<MatrixView> cross;  // The aims, transposed, times the inputs, on the scale of H.
 
   // H with its columns in this order, of rising importance, is L L'.
   std::vector<uint32_t> order;
   // L, and L' in the squares above the diagonal ones.
-  Block factor;
+  MatrixView factor;
   // Those of L's diagonal squares, one below the other.
-  Block inverses;
+  MatrixView inverses;
 
  private:
-  void multiply_out(Block inputs);
+  void multiply_out(MatrixView inputs);
   bool scale_to_unit_diagonal();
   void forget();
   void damp(Damping more);
   bool try_to_factor();
 
-  std::optional<Block> aims_;
+  std::optional<MatrixView> aims_;
   Matrix hessian_memory_, cross_memory_, factor_memory_, inverse_memory_;
 };
 

@@ -12,10 +12,6 @@ struct TensorType {
   CodecPtr codec;
   // What takes its place where its blocks do not divide a row.
   std::string_view fallback = "fp16";
-
-  bool can_be_written() const {
-    return codec->is_quantized() || (codec->is_float() && block_bytes <= sizeof(float));
-  }
 };
 
 std::span<const TensorType> tensor_types();

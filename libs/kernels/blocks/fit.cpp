@@ -263,7 +263,8 @@ class Fitter {
       best_firmness = kHasOffset ? total : hn::IfThenElse(is_better, qq, best_firmness);
     };
 
-    for (size_t round = 0; round < search_.trials.size() + search_.refinements; ++round) {
+    // One more round refines the best trial.
+    for (size_t round = 0; round <= search_.trials.size(); ++round) {
       V inverse, shift;
       if (round < search_.trials.size()) {
         const Trial trial = search_.trials[round];

@@ -27,7 +27,6 @@ struct Trial {
 
 struct GridSearch {
   std::span<const Trial> trials;
-  unsigned refinements = 1;
   // A weight's error counts by its magnitude plus this much of its group's mean magnitude, since
   // models lean on their large weights. Importance says more, and so evens this out.
   float evenness = 1;
