@@ -58,6 +58,7 @@ std::string in_quotes(std::string_view name) {
 }
 
 std::string as_utf8(std::string text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   if (!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF")) return text;
   std::string converted(2 * text.size(), '\0');
   char* from = text.data();

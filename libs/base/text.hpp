@@ -13,7 +13,7 @@ std::string printable(std::string_view text);
 // A name from a file, printable, in quotes, and cut if it is absurdly long.
 std::string in_quotes(std::string_view name);
 
-// Windows PowerShell and Notepad's "Unicode" write UTF-16 with a byte-order mark.
+// Drops a byte-order mark. Windows PowerShell and Notepad's "Unicode" write UTF-16 with one.
 std::string as_utf8(std::string text);
 
 // Ends with "..." after `longest` bytes.

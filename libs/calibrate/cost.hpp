@@ -1,7 +1,5 @@
-// What running a model takes, known beforehand, and how far a run has come.
+// What running a model takes, known beforehand.
 #pragma once
-
-#include <functional>
 
 #include "engine/resources.hpp"
 #include "model/model.hpp"
@@ -24,30 +22,5 @@ struct Cost {
 
 // The work of multiplying each of so many rows by so many weights.
 double products(uint64_t rows, uint64_t weights, FloatType type = FloatType::F32);
-
-struct Phase {
-  std::string_view name;
-  size_t layer = 0;  // From 1, or 0 outside the layers.
-  size_t layers = 0;
-};
-
-class Meter {
- public:
-  using Report = std::function<void(const Phase&, double share_done)>;
-
-  Meter(double total_work, Report report) : total_(total_work), report_(std::move(report)) {}
-
-  void begin(const Phase& phase) {
-    phase_ = phase;
-    add(0);
-  }
-  void add(double work) { report_(phase_, std::min(ratio(done_ += work, total_), 1.0)); }
-
- private:
-  double total_;
-  Report report_;
-  Phase phase_;
-  double done_ = 0;
-};
 
 }  // namespace tbq

@@ -1,6 +1,7 @@
 // The text that a model is run on.
 #pragma once
 
+#include "base/meter.hpp"
 #include "calibrate/cost.hpp"
 #include "calibrate/forward/network.hpp"
 #include "model/token_text.hpp"

@@ -27,6 +27,12 @@ std::shared_ptr<const InputFile> Sources::file(uint32_t index) const {
   return recent_.emplace_back(index, open(index)).second;
 }
 
+Bytes Sources::read(const Extent& extent, Buffer<uint8_t>& buffer) const {
+  const MutableBytes bytes = buffer.take(extent.size);
+  if (!bytes.empty()) file(extent.file)->read(extent.offset, bytes);
+  return bytes;
+}
+
 void Sources::require_unchanged() const {
   for (const SourceFile& source : model_.files) {
     const std::optional<Stamp> now = stamp_of(source.path);

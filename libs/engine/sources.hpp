@@ -16,6 +16,7 @@ class Sources {
 
   const Model& model() const { return model_; }
   std::shared_ptr<const InputFile> file(uint32_t index) const;
+  Bytes read(const Extent& extent, Buffer<uint8_t>& buffer) const;
 
   // Throws if any file is no longer the one whose index was read.
   void require_unchanged() const;

@@ -31,7 +31,7 @@ class Format {
     std::string extension;  // Empty if a model is a folder.
     std::vector<std::string> dtypes;
     Settings defaults;         // What is open here, a recipe may not set.
-    bool has_presets = false;  // And so takes --pure and --imatrix.
+    bool has_presets = false;  // And so takes --pure, --imatrix and --max-size.
   };
 
   explicit Format(Traits traits) : traits_(std::move(traits)) {}

@@ -60,9 +60,7 @@ std::shared_ptr<const TokenFile> read_token_file(const fs::path& path, uint64_t 
   require_index_size(path, "the file", input.size());
   std::string content = input.read_head(input.size());
   auto file = std::make_shared<TokenFile>(TokenFile{path, input.stamp(), hash(bytes_of(content))});
-  content = as_utf8(std::move(content));
-  if (content.starts_with("\xEF\xBB\xBF")) content.erase(0, 3);
-  std::istringstream lines(std::move(content));
+  std::istringstream lines(as_utf8(std::move(content)));
   size_t number = 1;
   for (std::string line; std::getline(lines, line); ++number) {
     throw_if_cancelled();

@@ -11,6 +11,7 @@
 #include "formats/signature.hpp"
 #include "jobs/fill.hpp"
 #include "jobs/verify.hpp"
+#include "output/source_hash.hpp"
 #include "plan/assign.hpp"
 
 namespace tbq {
@@ -64,9 +65,9 @@ std::unique_ptr<Job> Conversion::run(const std::function<void()>& announce,
 }
 
 void Conversion::open() {
-  source_ = (history_ == nullptr ? open_named_model : open_model)(request_.model, options_.copy);
+  source_ = (options_.is_batch() ? open_model : open_named_model)(request_.model, options_.copy);
   // A batch names its outputs itself, so those names ask for nothing.
-  format_ = options_.recipe ? &output_format(*source_, history_ == nullptr ? request_.output : "",
+  format_ = options_.recipe ? &output_format(*source_, options_.is_batch() ? "" : request_.output,
                                              options_.format)
                             : source_->format;
   plan_.is_rehearsal = options_.dry_run;
@@ -91,7 +92,7 @@ void Conversion::assign() {
   plan_.tensors = format_->tensors_for(*source_);
   const RuleUse use =
       assign_codecs(plan_, *policy, *options_.recipe, format_->defaults_for(*options_.recipe));
-  if (history_ == nullptr) use.require_complete(source_->path);
+  if (!options_.is_batch()) use.require_complete(source_->path);
   if (calibration_) plan_calibration();
 }
 
@@ -140,7 +141,7 @@ void Conversion::lay_out() {
 // A batch's record goes by the files' times, which a fresh copy of the same source changes. An
 // output that cannot be replaced is worth a closer look.
 bool Conversion::is_there_already() const {
-  if (history_ == nullptr || options_.force || !plan_.recipe ||
+  if (!options_.is_batch() || options_.force || !plan_.recipe ||
       plan_.recipe->why_it_is_precious().empty()) {
     return false;
   }
@@ -169,14 +170,14 @@ void Conversion::claim_target() {
   OverwriteRights rights = {options_.force, [this](const Model& earlier) {
                               // In a batch, the other threads have models of their own.
                               Limits limits = options_.limits;
-                              if (history_ != nullptr) limits.threads = 1;
+                              if (options_.is_batch()) limits.threads = 1;
                               return is_made_from(earlier, *source_, limits);
                             }};
-  if (history_ != nullptr) {
+  if (options_.is_batch()) {
     rights.claim_on = [this](const std::string& name) { return history_->claim_on(name); };
   }
   guard_.emplace(target_, *format_, *source_, plan_, std::move(rights));
-  if (history_ == nullptr) require_fitting_name(request_.output, target_, *format_);
+  if (!options_.is_batch()) require_fitting_name(request_.output, target_, *format_);
 }
 
 void Conversion::fit_size(SizeFit& fit, Meter& meter) {
@@ -187,7 +188,7 @@ void Conversion::fit_size(SizeFit& fit, Meter& meter) {
 }
 
 std::unique_ptr<Job> Conversion::fill(Meter& meter) {
-  if (history_ != nullptr) {
+  if (options_.is_batch()) {
     create_folders(target_.parent_path());
   } else {
     remove_abandoned_in(target_.parent_path(), kEntriesSearchedForLeftovers);
@@ -216,7 +217,7 @@ void Conversion::publish() {
   guard_->check_again();
   throw_if_cancelled();
   const std::vector<Stamp> stamps = writer_->commit();
-  if (history_ != nullptr) history_->record(plan_, plan_.totals(*source_), stamps);
+  if (options_.is_batch()) history_->record(plan_, plan_.totals(*source_), stamps);
 }
 
 }  // namespace tbq

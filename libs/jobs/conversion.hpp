@@ -36,12 +36,14 @@ struct ConversionOptions {
   bool stops_once_assigned = false;  // For a dry run that only asks whether a model is work.
   // Set by a batch, which also checks the rules and clears temporary files for all its models.
   std::function<std::unique_ptr<History>(const Request&)> history_of;
+
+  bool is_batch() const { return history_of != nullptr; }
 };
 
 // Destroying a conversion undoes all that it has not published.
 class Conversion {
  public:
-  // `history` may be null. The references must outlive this.
+  // `history` is null outside a batch. The references must outlive this.
   Conversion(const Request& request, const ConversionOptions& options, History* history)
       : request_(request), options_(options), history_(history) {}
 

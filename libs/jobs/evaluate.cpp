@@ -2,6 +2,7 @@
 
 #include "calibrate/predictions.hpp"
 #include "engine/parallel.hpp"
+#include "output/source_hash.hpp"
 
 namespace tbq {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "calibrate/cost.hpp"
+#include "base/meter.hpp"
 #include "plan/plan.hpp"
 
 namespace tbq {

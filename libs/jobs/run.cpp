@@ -25,7 +25,7 @@ class Conversions final : public Workload {
     const Request& request = outcome.request;
     State& state = states_[index] = {Stopwatch(), ByteProgress(request.expected_bytes)};
     if (request.refusal) throw Error(*request.refusal);
-    if (options_.history_of) state.history = options_.history_of(request);
+    if (options_.is_batch()) state.history = options_.history_of(request);
     if (const auto totals =
             state.history && !options_.force ? state.history->current() : std::nullopt) {
       if (!options_.dry_run) state.history->make_durable();
@@ -97,7 +97,7 @@ class Conversions final : public Workload {
       std::rethrow_exception(error);
     } catch (const Error& failure) {
       outcome.error = failure;
-      if (options_.history_of &&
+      if (options_.is_batch() &&
           (failure.cause() == Cause::Inapplicable ||
            (failure.cause() == Cause::Unsupported && options_.skips_unsupported))) {
         outcome.status = Status::Skipped;

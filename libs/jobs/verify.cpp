@@ -1,11 +1,11 @@
 #include "jobs/verify.hpp"
 
 #include "base/cancel.hpp"
-#include "calibrate/forward/weights.hpp"
 #include "engine/parallel.hpp"
 #include "engine/view_reader.hpp"
 #include "formats/format.hpp"
 #include "jobs/stored_reader.hpp"
+#include "output/source_hash.hpp"
 
 namespace tbq {
 namespace {

@@ -61,6 +61,10 @@ struct Place {
   std::optional<uint64_t> layer;
   std::optional<uint64_t> expert;
   std::string_view leaf;  // "weight", "bias", ...; empty for a lone parameter.
+
+  bool is_linear_weight() const {
+    return module != nullptr && module->is_linear() && leaf == "weight";
+  }
 };
 
 struct GgufForm {

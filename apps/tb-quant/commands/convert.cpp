@@ -19,7 +19,7 @@ RunResult run(std::span<const Request> requests, const ConversionOptions& option
   return run_conversions(
       requests, options, progress, [&](const Request& request, const Conversion& conversion) {
         if (as_rules) return console.print_result(rules_text(conversion.plan()));
-        if (!options.history_of) return console.print_result(plan_text(conversion));
+        if (!options.is_batch()) return console.print_result(plan_text(conversion));
         const uint64_t size = conversion.plan().totals(conversion.source()).output_bytes;
         console.print_result(printable(request.model.native() + " -> " + request.output.native()) +
                              " (" + counted(size, "byte") + ")\n" + plan_text(conversion) + '\n');

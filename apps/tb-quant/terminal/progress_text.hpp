@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "calibrate/cost.hpp"
+#include "base/meter.hpp"
 
 namespace tbq {
 

@@ -2,26 +2,14 @@
 
 #include <fmt/format.h>
 
-#include "base/cancel.hpp"
-#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "calibrate/matrix.hpp"
-#include "engine/parallel.hpp"
 #include "formats/format.hpp"
 #include "kernels/neural.hpp"
 #include "kernels/widen.hpp"
 #include "model/chunks.hpp"
 
 namespace tbq {
-namespace {
-
-Bytes read_extent(const Sources& files, const Extent& extent, Buffer<uint8_t>& buffer) {
-  const MutableBytes bytes = buffer.take(extent.size);
-  if (!bytes.empty()) files.file(extent.file)->read(extent.offset, bytes);
-  return bytes;
-}
-
-}  // namespace
 
 WeightReader::WeightReader(const Model& source) : source_(source), files_(source) {
   for (const Tensor& tensor : source.tensors) views_.push_back(View::of(views_.size(), tensor));
@@ -62,7 +50,7 @@ void WeightReader::read_stored(const Tensor& tensor, Stretch stretch, std::span<
     const Chunk wider = chunks.with_context(chunk);
     for (size_t part = 0; part < kParts; ++part) {
       stored.parts[part] =
-          read_extent(files_, (part == kValues ? chunk : wider).parts[part], buffers[part]);
+          files_.read((part == kValues ? chunk : wider).parts[part], buffers[part]);
     }
     const std::span<float> weights = decoded.take(chunk.stretch.count);
     tensor.codec->decode(stored, weights, scratch);
@@ -106,25 +94,6 @@ void WeightReader::require_within(size_t tensor, Weights weights, float limit) c
        fmt::format("tensor {} holds NaN, infinity or a weight beyond {}", in_quotes(bad.name),
                    limit),
        "repair the weights");
-}
-
-std::string hash_of_weights(const Model& model) {
-  const Sources files(model);
-  std::vector<uint64_t> hashes(model.tensors.size());
-  in_parallel(hashes.size(), [&](size_t index) {
-    thread_local Buffer<uint8_t> buffer;
-    const Tensor& tensor = model.tensors[index];
-    RunningHash running;
-    running.add(bytes_of(tensor.name + '\0' + tensor.codec->name() + '\0'));
-    const Chunks chunks(tensor, Section::Payload);
-    for (uint64_t chunk = 0; chunk < chunks.count(); ++chunk) {
-      throw_if_cancelled();
-      running.add(read_extent(files, chunks.at(chunk).parts[kValues], buffer));
-    }
-    hashes[index] = running.take();
-  });
-  std::ranges::sort(hashes);
-  return hex16(hash(bytes_of(std::span(hashes))));
 }
 
 }  // namespace tbq

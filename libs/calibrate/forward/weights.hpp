@@ -33,7 +33,4 @@ class WeightReader {
   std::vector<View> views_;
 };
 
-// Of the names, types and bytes of all tensors, however they are sharded. Runs parallel loops.
-std::string hash_of_weights(const Model& model);
-
 }  // namespace tbq

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "formats/signature.hpp"
 
 namespace tbq::checkpoint {
@@ -71,9 +72,8 @@ bool is_module_file(const std::string& file_name) {
 }
 
 std::vector<SentenceModule> sentence_modules(const fs::path& folder, const Listing& entries) {
-  std::string list = text_of(entries, kModulesName);
+  const std::string list = as_utf8(text_of(entries, kModulesName));
   if (list.empty()) return {};
-  if (list.starts_with("\xEF\xBB\xBF")) list.erase(0, 3);
   const JsonDocument wrapped = parse_object("{\"list\":" + list + '}', folder / kModulesName,
                                             "the file", RepeatedKeys::TakeLast);
   std::vector<SentenceModule> modules;

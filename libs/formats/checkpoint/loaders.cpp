@@ -28,7 +28,7 @@ class Review {
     for (size_t index = 0; index < schemes_.size(); ++index) {
       const Tensor& tensor = plan_.tensors[index].tensor;
       const Place place = family_.locate(tensor.name);
-      if (place.module == nullptr || !place.module->is_linear() || place.leaf != "weight") continue;
+      if (!place.is_linear_weight()) continue;
       if (place.expert) review_expert(index);
       // Only FP8 keeps that name.
       if (family_.model_type == "modernbert" && schemes_[index].bits != 0 &&

@@ -47,7 +47,6 @@ std::optional<std::string> quantized_card(const SourceFile& file, const RecipeTe
                                           const std::string& id) {
   if (file.name != "README.md" || file.stamp.size > kLargestCard) return std::nullopt;
   std::string card = as_utf8(InputFile(file.path).read_head(kLargestCard));
-  if (card.starts_with("\xEF\xBB\xBF")) card.erase(0, 3);
   RE2::GlobalReplace(&card, RE2("\r\n", RE2::Latin1), "\n");
   std::string settings;
   std::string body = card;

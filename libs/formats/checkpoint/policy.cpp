@@ -29,7 +29,7 @@ class CheckpointPolicy final : public Policy {
     const Place place = family_.locate(tensor.name);
     if (is_head(place)) {
       if (model_.ties_head()) return "tied to the embedding, unless config.json says otherwise";
-    } else if (place.module == nullptr || !place.module->is_linear() || place.leaf != "weight") {
+    } else if (!place.is_linear_weight()) {
       return "not one of the repeated linear layers";
     }
     if (tensor.count == 0 || tensor.columns < kNarrowestPackedRow) return "too small to pack";

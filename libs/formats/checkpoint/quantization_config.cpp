@@ -122,10 +122,6 @@ Json describe_group(const Scheme& scheme, const Patterns& targets, const Plan& p
   return group;
 }
 
-bool is_linear_weight(const Place& place) {
-  return place.module != nullptr && place.module->is_linear() && place.leaf == "weight";
-}
-
 }  // namespace
 
 std::vector<Scheme> schemes_of(const Plan& plan) {
@@ -161,7 +157,7 @@ std::vector<std::vector<size_t>> fused_layers(const Architecture& family, const 
   std::map<std::pair<uint64_t, std::string_view>, std::map<Role, size_t>> parts;
   for (size_t index = 0; index < plan.tensors.size(); ++index) {
     const Place place = family.locate(plan.tensors[index].tensor.name);
-    if (!is_linear_weight(place) || place.module->fused_as.empty()) continue;
+    if (!place.is_linear_weight() || place.module->fused_as.empty()) continue;
     parts[{*place.layer, place.module->fused_as.front()}][place.module->role] = index;
   }
   std::vector<std::vector<size_t>> layers;
@@ -194,7 +190,7 @@ Json quantization_config(const Folder& source, const Plan& plan) {
     const Tensor& tensor = plan.tensors[index].tensor;
     const Place place = family.locate(tensor.name);
     Patterns& own = patterns[schemes[index]];
-    if (is_linear_weight(place)) {
+    if (place.is_linear_weight()) {
       own.add_in_layer(family, place, stands_for_fused.contains(index));
       if (place.expert) of_experts = schemes[index];
     } else if (tensor.codec->is_quantized()) {

@@ -35,7 +35,7 @@ void add_companions(const Folder& source, Plan& plan, Json& record) {
       record["files"][file.name] = fingerprint(*card);
       continue;
     }
-    const auto index = static_cast<uint32_t>(plan.files.size());
+    const auto index = static_cast<uint32_t>(&file - source.files.data());
     plan.files.push_back({.name = file.name, .size = file.stamp.size, .copy_of = index});
     record["files"][printable(file.name)] =
         hex16(plan.is_rehearsal ? 0 : InputFile(file.path).content_hash());
