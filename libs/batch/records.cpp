@@ -202,7 +202,7 @@ Records::Records(const fs::path& output_folder, const ConversionOptions& options
       boot_(fingerprint(first_line("/proc/sys/kernel/random/boot_id"))) {
   for (const Format* format : formats()) {
     Json recipe = recipe_json(options.recipe->text(
-        (options.format != nullptr ? options.format : format)->defaults_for(*options.recipe)));
+        (options.format != nullptr ? options.format : format)->traits().defaults));
     if (options.format != nullptr && options.format != format) {
       recipe["format"] = options.format->name();
     }

@@ -30,7 +30,7 @@ class Format {
     std::string name;
     std::string extension;  // Empty if a model is a folder.
     std::vector<std::string> dtypes;
-    Settings defaults;         // What is open here, a recipe may not set.
+    Defaults defaults;
     bool has_presets = false;  // And so takes --pure, --imatrix and --max-size.
   };
 
@@ -57,7 +57,6 @@ class Format {
   // Writing.
 
   virtual bool can_be_made_from(const Format& source) const { return &source == this; }
-  virtual Settings defaults_for(const Recipe& /*recipe*/) const { return traits_.defaults; }
   // The tensors of this format's version of the model, in order, as they are if they are kept.
   virtual std::vector<PlannedTensor> tensors_for(const Model& source) const = 0;
   // Throws for a model or recipe that it cannot serve. The arguments must outlive the policy.

@@ -33,8 +33,8 @@ void require_applicable(const Recipe& recipe, const Format& format, const fs::pa
   const auto check = [&](const Settings& settings, const std::string& within) {
     require(!settings.dtype || std::ranges::contains(traits.dtypes, *settings.dtype),
             "the type " + settings.dtype.value_or("") + within);
-    require(!settings.asymmetric || traits.defaults.asymmetric, "a scheme" + within);
-    require(!settings.grouping || traits.defaults.grouping, "a group size" + within);
+    require(!settings.asymmetric || traits.defaults.settings.asymmetric, "a scheme" + within);
+    require(!settings.grouping || traits.defaults.settings.grouping, "a group size" + within);
   };
   check(recipe.settings, "");
   for (const Rule& rule : recipe.rules.all()) {

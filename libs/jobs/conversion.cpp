@@ -90,8 +90,7 @@ void Conversion::assign() {
     fail_damaged(source_->path, "the index is empty: it lists no tensors");
   }
   plan_.tensors = format_->tensors_for(*source_);
-  const RuleUse use =
-      assign_codecs(plan_, *policy, *options_.recipe, format_->defaults_for(*options_.recipe));
+  const RuleUse use = assign_codecs(plan_, *policy, *options_.recipe, format_->traits().defaults);
   if (!options_.is_batch()) use.require_complete(source_->path);
   if (calibration_) plan_calibration();
 }

@@ -35,7 +35,7 @@ void RuleUse::require_complete(const fs::path& source) const {
 }
 
 RuleUse assign_codecs(Plan& plan, const Policy& policy, const Recipe& recipe,
-                      const Settings& defaults) {
+                      const Defaults& defaults) {
   plan.recipe = recipe.text(defaults);
   RuleUse use(recipe.rules);
   std::set<const Rule*> deciding;

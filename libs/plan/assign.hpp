@@ -26,6 +26,6 @@ class RuleUse {
 
 // The plan's tensors come with the codecs that they have if they are kept.
 RuleUse assign_codecs(Plan& plan, const Policy& policy, const Recipe& recipe,
-                      const Settings& defaults);
+                      const Defaults& defaults);
 
 }  // namespace tbq

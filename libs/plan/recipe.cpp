@@ -32,18 +32,27 @@ Recipe Recipe::parse(const RecipeText& text, std::span<const std::string> known_
   return recipe;
 }
 
-Settings Recipe::completed(const Settings& defaults, const Settings& rule) const {
+Settings Recipe::completed(const Defaults& defaults, const Settings& rule) const {
   Settings asked = rule.or_else(settings);
   if (asked.grouping && asked.grouping->kind == Grouping::Kind::Auto) asked.grouping.reset();
-  return asked.or_else(defaults);
+  Settings filled = asked.or_else(defaults.settings);
+  const auto own = defaults.methods.find(*filled.dtype);
+  if (!asked.method && own != defaults.methods.end()) filled.method = own->second;
+  return filled;
 }
 
-RecipeText Recipe::text(const Settings& defaults) const {
+RecipeText Recipe::text(const Defaults& defaults) const {
   const Settings filled = completed(defaults);
   RecipeText text = {.dtype = *filled.dtype, .method = spelled(*filled.method)};
   if (filled.asymmetric) text.scheme = *filled.asymmetric ? "asymmetric" : "symmetric";
   if (filled.grouping) text.group_size = spelled(*filled.grouping);
-  for (const Rule& rule : rules.all()) text.rules.push_back(rule.text);
+  for (const Rule& rule : rules.all()) {
+    std::string& spelling = text.rules.emplace_back(rule.text);
+    if (!rule.settings || rule.settings->method) continue;
+    // The text names a method for the model, which this rule would otherwise be read to take.
+    const Method method = *completed(defaults, *rule.settings).method;
+    if (method != filled.method) spelling += "," + std::string(spelled(method));
+  }
   text.pure = pure;
   if (importance) {
     text.imatrix = printable(importance->path.filename().native());

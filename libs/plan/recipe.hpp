@@ -14,6 +14,12 @@ struct Importance {
   std::map<std::string, std::vector<float>> entries;  // Positive, and about 1 on average.
 };
 
+// A format's.
+struct Defaults {
+  Settings settings;                      // What is open here, a recipe may not set.
+  std::map<std::string, Method> methods;  // For types that have a default of their own.
+};
+
 struct Recipe {
   Settings settings;
   Rules rules;  // The first that matches wins.
@@ -31,8 +37,8 @@ struct Recipe {
   static Recipe parse(const RecipeText& text, std::span<const std::string> known_dtypes);
 
   // The rule's settings, then the recipe's, then the format's `defaults`.
-  Settings completed(const Settings& defaults, const Settings& rule = {}) const;
-  RecipeText text(const Settings& defaults) const;
+  Settings completed(const Defaults& defaults, const Settings& rule = {}) const;
+  RecipeText text(const Defaults& defaults) const;
 };
 
 }  // namespace tbq

@@ -1,4 +1,5 @@
 #include "formats/checkpoint/checkpoint.hpp"
+#include "formats/checkpoint/float_layouts.hpp"
 #include "formats/checkpoint/folder.hpp"
 
 namespace tbq {
@@ -6,13 +7,18 @@ namespace {
 
 using checkpoint::Folder;
 
+Format::Traits checkpoint_traits() {
+  Format::Traits traits = {
+      "checkpoint", "", {"int4", "int8"}, {{"int4", false, Grouping(), Method::Mse}}};
+  for (const checkpoint::FloatLayout& layout : checkpoint::float_layouts()) {
+    traits.defaults.methods[traits.dtypes.emplace_back(layout.name)] = layout.default_method;
+  }
+  return traits;
+}
+
 class CheckpointFormat final : public Format {
  public:
-  CheckpointFormat()
-      : Format({"checkpoint",
-                "",
-                {"int4", "int8", "fp8", "fp8-block", "mxfp4", "nvfp4"},
-                {"int4", false, Grouping(), Method::Mse}}) {}
+  CheckpointFormat() : Format(checkpoint_traits()) {}
 
   // A header length below 2^32, then JSON.
   bool recognises(std::string_view head) const override {
@@ -41,15 +47,6 @@ class CheckpointFormat final : public Format {
 
   std::vector<PlannedTensor> tensors_for(const Model& source) const override {
     return mirror_tensors(source);
-  }
-
-  // FP8's error is a fixed share of each weight, which no scale changes by much. MXFP4's
-  // search lowers the error by clipping peaks, and that can raise the model's loss.
-  Settings defaults_for(const Recipe& recipe) const override {
-    Settings defaults = traits().defaults;
-    const std::string dtype = recipe.settings.dtype.value_or("");
-    if (dtype.starts_with("fp8") || dtype == "mxfp4") defaults.method = Method::MinMax;
-    return defaults;
   }
 
   std::unique_ptr<Policy> policy(const Model& source, const Recipe& /*recipe*/) const override {

@@ -32,7 +32,7 @@ class Review {
       if (place.expert) review_expert(index);
       // Only FP8 keeps that name.
       if (family_.model_type == "modernbert" && schemes_[index].bits != 0 &&
-          !schemes_[index].type.starts_with("fp8")) {
+          (!schemes_[index].is_float() || schemes_[index].bits != 8)) {
         fail(model_.path, "ModernBERT's code reads its layers' .weight, which packing removes",
              "use --dtype fp8", Cause::Unsupported);
       }
@@ -64,8 +64,9 @@ class Review {
     };
     if (scheme.bits == 0) refuse("no expert can stay unquantized", "give the experts int8 instead");
     if (scheme.asymmetric) refuse("it ignores their zero-points", "use --scheme symmetric");
-    if (scheme.type == "nvfp4") refuse("it ignores their global scale", "use mxfp4 or int4");
-    if (scheme.type == "fp8-block") refuse("it takes their scales to be for rows", "use fp8");
+    if (scheme.is_float() && !scheme.layout()->expert_fault.empty()) {
+      refuse(scheme.layout()->expert_fault, scheme.layout()->expert_remedy);
+    }
     if (scheme != of_experts_.value_or(scheme)) {
       refuse("it decodes all experts alike", "give them all the same settings");
     }
@@ -85,7 +86,7 @@ class Review {
     for (const std::vector<size_t>& parts : fused_layers(family_, plan_)) {
       const Scheme first = schemes_[parts.front()];
       for (const size_t part : parts) {
-        if (first.type == "fp8-block" && part != parts.back() &&
+        if (first.has_blocks() && part != parts.back() &&
             plan_.tensors[part].tensor.rows() % minifloats::kBlockSide != 0) {
           notes_
               ["vLLM will not load this, since layers that it fuses are not whole blocks of 128; "

@@ -10,6 +10,7 @@
 #include "codecs/integers.hpp"
 #include "codecs/minifloats/minifloats.hpp"
 #include "codecs/plain.hpp"
+#include "formats/checkpoint/float_layouts.hpp"
 
 namespace tbq::checkpoint {
 namespace {
@@ -19,7 +20,6 @@ constexpr const char* kScale = "_scale";
 constexpr const char* kShape = "_shape";
 constexpr const char* kZeroPoint = "_zero_point";
 constexpr const char* kGlobalScale = "_global_scale";
-constexpr const char* kFp8 = "F8_E4M3";
 
 using Shape = std::array<uint64_t, 2>;
 using ByName = std::map<std::string_view, const Tensor*>;
@@ -86,7 +86,7 @@ Tensor join_integers(const Model& model, const ByName& arrays, const std::string
 // Nothing for a layout that we do not write, such as FP8 with one scale for the tensor.
 std::optional<Tensor> join_floats(const Model& model, const ByName& arrays, const std::string& name,
                                   const Tensor& values) {
-  const bool is_fp8 = values.codec->name() == kFp8;
+  const bool is_fp8 = values.codec->name() == kFp8Array;
   const uint64_t columns = values.columns * (is_fp8 ? 1 : 2);
   const auto scale = arrays.find(name + kScale);
   const auto global = arrays.find(name + kGlobalScale);
@@ -120,7 +120,7 @@ void join_layers(Model& model, bool has_integers) {
   for (const Tensor& tensor : model.tensors) {
     const bool is_packed = tensor.name.ends_with(".weight_packed");
     const std::string& type = tensor.codec->name();
-    if (!is_packed && !(tensor.name.ends_with(".weight") && type == kFp8)) continue;
+    if (!is_packed && !(tensor.name.ends_with(".weight") && type == kFp8Array)) continue;
     const std::string name =
         is_packed ? tensor.name.substr(0, tensor.name.rfind('_')) : tensor.name;
     std::optional<Tensor> layer;
@@ -142,21 +142,21 @@ void join_layers(Model& model, bool has_integers) {
   model.tensors = std::move(joined);
 }
 
-std::vector<SafetensorsArray> arrays_of_floats(Tensor& tensor) {
+std::vector<SafetensorsArray> arrays_of_floats(Tensor& tensor, const FloatLayout& layout) {
   const Encoding& encoding = tensor.encoding();
   const uint64_t rows = tensor.rows();
   const std::vector<uint64_t> scales = {
-      encoding.name == "fp8-block" ? ceil_div(rows, encoding.group_size) : rows,
+      layout.has_blocks() ? ceil_div(rows, encoding.group_size) : rows,
       ceil_div(tensor.columns, encoding.group_size)};
   if (encoding.bits == 8) {
-    return {{tensor.name, kFp8, tensor.shape, &tensor.parts[kValues]},
+    return {{tensor.name, kFp8Array, tensor.shape, &tensor.parts[kValues]},
             {tensor.name + kScale, safetensors_dtype(encoding), scales, &tensor.parts[kScales]}};
   }
-  const bool has_global = encoding.name == "nvfp4";
   std::vector<SafetensorsArray> arrays = {
       {tensor.name + kPacked, "U8", {rows, tensor.columns / 2}, &tensor.parts[kValues]},
-      {tensor.name + kScale, has_global ? kFp8 : "U8", scales, &tensor.parts[kScales]}};
-  if (!has_global) return arrays;
+      {tensor.name + kScale, std::string(layout.scale_in_safetensors), scales,
+       &tensor.parts[kScales]}};
+  if (!layout.has_global_scale()) return arrays;
   tensor.header.size = sizeof(float);
   arrays.push_back({tensor.name + kGlobalScale, "F32", {1}, &tensor.header});
   return arrays;
@@ -178,7 +178,7 @@ std::vector<SafetensorsArray> arrays_of(PlannedTensor& planned) {
     tensor.header = {};
     return {{tensor.name, safetensors_dtype(encoding), tensor.shape, &tensor.parts[kValues]}};
   }
-  if (!encoding.name.starts_with("int")) return arrays_of_floats(tensor);
+  if (const auto* layout = float_layout(encoding.name)) return arrays_of_floats(tensor, *layout);
   const uint64_t rows = tensor.rows();
   const uint64_t per_word = 32 / encoding.bits;
   const uint64_t groups = tensor.columns / encoding.group_size;

@@ -4,7 +4,6 @@
 
 #include "base/text.hpp"
 #include "codecs/integers.hpp"
-#include "codecs/minifloats/minifloats.hpp"
 #include "formats/checkpoint/loaders.hpp"
 #include "formats/checkpoint/packed_layer.hpp"
 #include "formats/checkpoint/quantization_config.hpp"
@@ -15,7 +14,7 @@ namespace {
 // In a narrower row, 4- and 8-bit codes would take the same space and could not be told apart.
 constexpr uint64_t kNarrowestPackedRow = 5;
 
-bool is_integer(const Settings& settings) { return settings.dtype->starts_with("int"); }
+bool is_integer(const Settings& settings) { return float_layout(*settings.dtype) == nullptr; }
 
 class CheckpointPolicy final : public Policy {
  public:
@@ -73,9 +72,8 @@ class CheckpointPolicy final : public Policy {
       fail(model_.path, name + " has its own scheme and groups", "leave those settings out");
     }
     const FloatType type = scale_type(tensor);
-    if (name == "fp8") return minifloats::fp8(type, tensor.columns);
-    if (name == "fp8-block") return minifloats::fp8_block(type);
-    CodecPtr codec = name == "mxfp4" ? minifloats::mxfp4() : minifloats::nvfp4(type);
+    CodecPtr codec = float_layout(name)->codec(type, tensor.columns);
+    if (codec->encoding().bits == 8) return codec;
     if (type != FloatType::BF16) {
       notes["transformers decodes FP4 to BF16, so load this model with dtype=torch.bfloat16"] =
           Severity::Warning;
@@ -90,8 +88,10 @@ class CheckpointPolicy final : public Policy {
   // vLLM keeps only one global scale for a fused layer.
   void tie_global_scales(Plan& plan) const {
     for (std::vector<size_t>& parts : fused_layers(family_, plan)) {
-      std::erase_if(
-          parts, [&](size_t part) { return plan.tensors[part].tensor.codec->name() != "nvfp4"; });
+      std::erase_if(parts, [&](size_t part) {
+        const FloatLayout* layout = float_layout(plan.tensors[part].tensor.codec->name());
+        return layout == nullptr || !layout->has_global_scale();
+      });
       for (const size_t part : parts) plan.tensors[part].tie = std::ranges::max(parts);
     }
   }

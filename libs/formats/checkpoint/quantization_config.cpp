@@ -84,8 +84,7 @@ class Patterns {
 };
 
 std::string format_of(const Scheme& scheme) {
-  if (!scheme.is_float()) return kPackQuantized;
-  return scheme.bits == 8 ? "float-quantized" : fmt::format("{}-{}", scheme.type, kPackQuantized);
+  return std::string(scheme.is_float() ? scheme.layout()->format : kPackQuantized);
 }
 
 Json describe(const Scheme& scheme) {
@@ -93,15 +92,14 @@ Json describe(const Scheme& scheme) {
                   {"type", scheme.is_float() ? "float" : "int"},
                   {"symmetric", !scheme.asymmetric},
                   {"strategy", scheme.group_size == 0 ? "channel" : "group"}};
-  if (scheme.type == "fp8-block") {
-    weights.update(
-        {{"strategy", "block"}, {"block_structure", {scheme.group_size, scheme.group_size}}});
+  if (scheme.has_blocks()) {
+    weights["block_structure"] = {scheme.group_size, scheme.group_size};
   } else if (scheme.group_size != 0) {
     weights["group_size"] = scheme.group_size;
   }
-  if (scheme.type == "mxfp4") weights["scale_dtype"] = "torch.uint8";
-  if (scheme.type == "nvfp4") {
-    weights.update({{"strategy", "tensor_group"}, {"scale_dtype", "torch.float8_e4m3fn"}});
+  if (const FloatLayout* layout = scheme.layout()) {
+    weights["strategy"] = layout->strategy;
+    if (!layout->scale_in_torch.empty()) weights["scale_dtype"] = layout->scale_in_torch;
   }
   return weights;
 }
@@ -109,16 +107,16 @@ Json describe(const Scheme& scheme) {
 Json describe_group(const Scheme& scheme, const Patterns& targets, const Plan& plan) {
   Json group = {
       {"targets", targets.list()}, {"format", format_of(scheme)}, {"weights", describe(scheme)}};
-  Json activations = {{"num_bits", 8},
-                      {"type", "float"},
-                      {"symmetric", true},
-                      {"dynamic", true},
-                      {"strategy", "token"}};
-  if (scheme.type == "fp8") group["input_activations"] = activations;
-  if (scheme.type == "fp8-block" && !has_ragged_blocks(plan)) {
-    activations.update({{"strategy", "group"}, {"group_size", scheme.group_size}});
-    group["input_activations"] = activations;
+  if (!scheme.is_float() || scheme.layout()->input_strategy.empty() ||
+      (scheme.has_blocks() && has_ragged_blocks(plan))) {
+    return group;
   }
+  Json& inputs = group["input_activations"] = {{"num_bits", 8},
+                                               {"type", "float"},
+                                               {"symmetric", true},
+                                               {"dynamic", true},
+                                               {"strategy", scheme.layout()->input_strategy}};
+  if (scheme.has_blocks()) inputs["group_size"] = scheme.group_size;
   return group;
 }
 
@@ -133,13 +131,14 @@ std::vector<Scheme> schemes_of(const Plan& plan) {
         schemes.emplace_back(encoding.bits == 0 ? Scheme()
                                                 : Scheme{encoding.bits, encoding.asymmetric,
                                                          encoding.group_size, encoding.name});
-    if (!scheme.is_float() && encoding.group_size < planned.tensor.columns) {
+    if (scheme.bits != 0 && !scheme.is_float() && encoding.group_size < planned.tensor.columns) {
       group_sizes.insert(encoding.group_size);
     }
   }
   // A row as wide as other layers' groups counts as a group, so that the model keeps one scheme.
   for (Scheme& scheme : schemes) {
-    if (scheme.is_float() ? scheme.type == "fp8" : !group_sizes.contains(scheme.group_size)) {
+    if (scheme.is_float() ? scheme.layout()->strategy == "channel"
+                          : !group_sizes.contains(scheme.group_size)) {
       scheme.group_size = 0;
     }
   }
@@ -148,7 +147,8 @@ std::vector<Scheme> schemes_of(const Plan& plan) {
 
 bool has_ragged_blocks(const Plan& plan) {
   return std::ranges::any_of(plan.tensors, [](const PlannedTensor& planned) {
-    return planned.tensor.codec->name() == "fp8-block" &&
+    const FloatLayout* layout = float_layout(planned.tensor.codec->name());
+    return layout != nullptr && layout->has_blocks() &&
            planned.tensor.columns % minifloats::kBlockSide != 0;
   });
 }

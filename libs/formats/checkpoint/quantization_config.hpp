@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/checkpoint/checkpoint.hpp"
+#include "formats/checkpoint/float_layouts.hpp"
 
 namespace tbq::checkpoint {
 
@@ -11,7 +12,9 @@ struct Scheme {
   uint64_t group_size = 0;  // 0 for one group per row.
   std::string_view type;    // Its codec's name.
 
-  bool is_float() const { return !type.starts_with("int"); }
+  const FloatLayout* layout() const { return float_layout(type); }
+  bool is_float() const { return layout() != nullptr; }
+  bool has_blocks() const { return is_float() && layout()->has_blocks(); }
 
   // NOLINTNEXTLINE(modernize-use-nullptr): the compiler's own comparison with 0.
   auto operator<=>(const Scheme&) const = default;

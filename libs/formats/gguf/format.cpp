@@ -31,7 +31,7 @@ class GgufFormat final : public Format {
       : Format({"gguf",
                 ".gguf",
                 dtype_names(),
-                {.dtype = "q4_k_m", .method = Method::Mse},
+                {{.dtype = "q4_k_m", .method = Method::Mse}},
                 /*has_presets=*/true}) {}
 
   bool recognises(std::string_view head) const override { return head.starts_with(kMagic); }

@@ -8,11 +8,11 @@ namespace {
 class TbmFormat final : public Format {
  public:
   TbmFormat()
-      : Format(
-            {"tbm",
-             ".tbm",
-             {"int4", "int8"},
-             {"int4", false, Grouping{Grouping::Kind::Size, kDefaultGroupSize}, Method::MinMax}}) {}
+      : Format({"tbm",
+                ".tbm",
+                {"int4", "int8"},
+                {{"int4", false, Grouping{Grouping::Kind::Size, kDefaultGroupSize},
+                  Method::MinMax}}}) {}
 
   bool recognises(std::string_view /*head*/) const override { return true; }
 
