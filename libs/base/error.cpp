@@ -45,6 +45,14 @@ void fail(const fs::path& file, std::string_view problem, std::string_view remed
   throw error_in(file, problem, remedy, cause);
 }
 
+Error unexpected_in(const fs::path& file, const std::exception& failure) {
+  if (dynamic_cast<const std::bad_alloc*>(&failure) == nullptr) {
+    return error_in(file, failure.what(), "run again, or report this");
+  }
+  return error_in(file, "out of memory",
+                  "raise the memory limit, or lower --threads or --max-memory");
+}
+
 void fail_usage(std::string_view problem) { throw Error(printable(problem), Cause::Usage); }
 
 void fail_damaged(const fs::path& file, std::string_view problem) {

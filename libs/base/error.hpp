@@ -37,6 +37,9 @@ Error error_in(const fs::path& file, std::string_view problem, std::string_view 
 [[noreturn]] void fail(const fs::path& file, std::string_view problem, std::string_view remedy,
                        Cause cause = Cause::General);
 
+// For an exception that is none of ours.
+Error unexpected_in(const fs::path& file, const std::exception& failure);
+
 [[noreturn]] void fail_usage(std::string_view problem);
 
 // For input whose bytes are wrong, where the remedy is always a fresh copy.

@@ -12,6 +12,23 @@ namespace {
 // Looking at a model opens it twice, which would show in a batch of thousands of small ones.
 constexpr size_t kMostLookedAhead = 32;
 
+// A recipe that would skip every model is a mistake, such as a GGUF type without --format.
+void require_recipe_applies(const ConversionOptions& options, std::span<const Request> requests,
+                            const fs::path& source) {
+  std::exception_ptr mismatch;
+  for (const Request& request : requests) {
+    if (request.refusal) continue;
+    const Format& format = options.format != nullptr ? *options.format : *request.format;
+    try {
+      require_convertible(*request.format, format, source);
+      return require_applicable(*options.recipe, format, source);
+    } catch (const Error&) {
+      mismatch = std::current_exception();
+    }
+  }
+  if (mismatch) std::rethrow_exception(mismatch);
+}
+
 // Reads only as many indexes as it takes to find a match for each rule.
 void require_rules_match(const ConversionOptions& options, std::span<const Request> requests,
                          const fs::path& source) {
@@ -56,6 +73,7 @@ Batch::Batch(const fs::path& source, const fs::path& output, Share share,
   requests_ = all;
   exclude_models(requests_, excluded);
   require_no_conflicts(requests_, all, output, options_.copy);
+  require_recipe_applies(options_, requests_, source);
   require_rules_match(options_, requests_, source);
   requests_ = share_of(requests_, share);
   options_.history_of = [this](const Request& request) {

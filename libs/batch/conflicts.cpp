@@ -17,6 +17,11 @@ class Outputs {
   void add(const Request& request) {
     const fs::path resolved = resolver_.resolve(request.output);
     const auto [place, is_new] = by_path_.emplace(resolved, &request);
+    if (!is_new && place->second->output == request.output) {
+      fail(request.output,
+           "this output of " + request.name + " is also the output of " + place->second->name,
+           "leave one of them out with --exclude", Cause::Conflict);
+    }
     if (!is_new) fail_conflict(request, "is also the output of " + place->second->name);
     if (const auto stamp = stamp_of(resolved)) {
       by_identity_[{stamp->device, stamp->inode}] = &request;

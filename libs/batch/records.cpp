@@ -149,6 +149,12 @@ class Records::Record final : public History {
     save([&] { return describe(plan, totals, stamps); });
   }
 
+  void adopt(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps) override {
+    old_ = describe(plan, totals, stamps);
+    old_["synced"] = false;
+    records_.options_.sync == Sync::Yes ? make_durable() : save([&] { return old_; });
+  }
+
  private:
   // The output is in place and right, so a failure here is not the model's.
   template <class Make>

@@ -138,6 +138,9 @@ std::vector<Outcome> verify_all(std::span<const Request> requests, std::optional
       outcome.status = error.cause() == Cause::Inapplicable ? Status::Skipped : Status::Failed;
     } catch (const Cancelled&) {
       continue;
+    } catch (const std::exception& failure) {
+      outcome.error = unexpected_in(request.output, failure);
+      outcome.status = Status::Failed;
     }
     outcome.seconds = watch.seconds();
     observer.finished(outcome, relay.bytes_left());

@@ -77,6 +77,7 @@ const Format& format_named(std::string_view name);
 // Those of all formats.
 std::span<const std::string> known_dtypes();
 
+void require_convertible(const Format& from, const Format& to, const fs::path& source);
 // The one that is asked for, or else one that the output is named like, or else the source's.
 // Throws if the one asked for cannot be made from the source.
 const Format& output_format(const Model& source, const fs::path& output, const Format* asked);

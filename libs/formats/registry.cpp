@@ -45,12 +45,16 @@ std::span<const std::string> known_dtypes() {
   return kAll;
 }
 
+void require_convertible(const Format& from, const Format& to, const fs::path& source) {
+  if (to.can_be_made_from(from)) return;
+  fail(source, fmt::format("a {} cannot be made from a {}", to.name(), from.name()),
+       "leave --format out", Cause::Inapplicable);
+}
+
 const Format& output_format(const Model& source, const fs::path& output, const Format* asked) {
   if (asked != nullptr) {
-    if (asked->can_be_made_from(*source.format)) return *asked;
-    fail(source.path,
-         fmt::format("a {} cannot be made from a {}", asked->name(), source.format->name()),
-         "leave --format out", Cause::Inapplicable);
+    require_convertible(*source.format, *asked, source.path);
+    return *asked;
   }
   for (const Format* format : formats()) {
     if (!format->is_folder() && format->traits().extension == weights_ending(output) &&

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <ranges>
+
 #include "base/cancel.hpp"
 #include "base/text.hpp"
 #include "codecs/plain.hpp"
@@ -53,7 +55,7 @@ std::unique_ptr<Job> Conversion::run(const std::function<void()>& announce,
   if (options_.recipe && options_.recipe->max_size) {
     fit.emplace(*source_, plan_, *options_.recipe->max_size, [this] { lay_out(); });
   }
-  if (is_there_already()) return nullptr;
+  if (adopt_old_output()) return nullptr;
   claim_target();
   announce();
   Meter meter(cost_.work, report);
@@ -111,6 +113,7 @@ void Conversion::assign_floats() {
   if (!source_->is_quantized()) {
     fail(source_->path, "the model is not quantized", "use it as it is");
   }
+  for (const std::string& fault : source_->faults) plan_.notes[fault] = Severity::Warning;
   plan_.tensors = format_->tensors_for(*source_);
   for (PlannedTensor& planned : plan_.tensors) {
     const Tensor& stored = source_->tensors[planned.view.slices.front().tensor];
@@ -139,20 +142,39 @@ void Conversion::lay_out() {
 
 // A batch's record goes by the files' times, which a fresh copy of the same source changes. An
 // output that cannot be replaced is worth a closer look.
-bool Conversion::is_there_already() const {
+bool Conversion::adopt_old_output() {
   if (!options_.is_batch() || options_.force || !plan_.recipe ||
       plan_.recipe->why_it_is_precious().empty()) {
     return false;
   }
+  std::unique_ptr<Model> old;
+  std::vector<Stamp> stamps;
   try {
-    const std::unique_ptr<Model> old = open_model(request_.output);
-    return old->format == format_ && old->recipe &&
-           recipe_json(*old->recipe) == recipe_json(*plan_.recipe) && old->faults.empty() &&
-           old->altered_files().empty() && format_->first_difference(*old, *source_).empty() &&
-           is_made_from(*old, *source_, options_.limits);
+    for (const PlannedFile& file : plan_.files) {
+      const std::optional<Stamp> stamp = stamp_of(path_within(request_.output, file.name));
+      if (!stamp) return false;
+      stamps.push_back(*stamp);
+    }
+    old = open_model(request_.output);
+    if (!is_as_planned(*old)) return false;
   } catch (const Error&) {
     return false;
   }
+  if (options_.recipe->max_size) {
+    for (auto [planned, found] : std::views::zip(plan_.tensors, old->tensors)) {
+      planned.tensor.store_with(found.codec);
+    }
+    lay_out();
+  }
+  if (!options_.dry_run) history_->adopt(plan_, plan_.totals(*source_), stamps);
+  return true;
+}
+
+bool Conversion::is_as_planned(const Model& old) const {
+  return old.format == format_ && old.recipe &&
+         recipe_json(*old.recipe) == recipe_json(*plan_.recipe) && old.faults.empty() &&
+         old.altered_files().empty() && format_->first_difference(old, *source_).empty() &&
+         is_made_from(old, *source_, options_.limits);
 }
 
 void Conversion::claim_target() {

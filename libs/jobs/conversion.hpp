@@ -22,6 +22,8 @@ class History {
   virtual void make_durable() = 0;
   virtual Claim claim_on(const std::string& file_name) const = 0;
   virtual void record(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps) = 0;
+  // The same for an output that was found in place, and may never have been synced.
+  virtual void adopt(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps) = 0;
 };
 
 struct ConversionOptions {
@@ -61,7 +63,8 @@ class Conversion {
   void assign_floats();
   void plan_calibration();
   void lay_out();
-  bool is_there_already() const;
+  bool adopt_old_output();
+  bool is_as_planned(const Model& old) const;
   void claim_target();
   void fit_size(SizeFit& fit, Meter& meter);
   std::unique_ptr<Job> fill(Meter& meter);

@@ -109,11 +109,8 @@ class Conversions final : public Workload {
     } catch (const Cancelled& stop) {
       outcome.error = Error(stop.what());
       outcome.status = Status::NotRun;
-    } catch (const std::bad_alloc&) {
-      outcome.error = error_in(outcome.request.model, "out of memory",
-                               "raise the memory limit, or lower --threads or --max-memory");
     } catch (const std::exception& failure) {
-      outcome.error = error_in(outcome.request.model, failure.what(), "run again, or report this");
+      outcome.error = unexpected_in(outcome.request.model, failure);
     }
   }
 

@@ -191,6 +191,9 @@ TEST_F(Calibrate, ABatchKeepsWhatMatchesAndFailsWhatDoesNot) {
   EXPECT_THAT(run(batch).out, HasSubstr("1 up to date"));
   write("src/a");  // A fresh copy.
   EXPECT_THAT(run(batch).out, HasSubstr("1 up to date"));
+  write_file("src/a/chat_template.jinja", "{{ new }}");
+  EXPECT_TRUE(refused(run(batch), {"--force"}));
+  fs::remove("src/a/chat_template.jinja");
   EXPECT_TRUE(refused(run(batch + Words{"--seed", "2"}), {"--force"}));
   change("model.layers.1.mlp.up_proj.weight", [](Floats& weights) { weights[0] *= 1.02F; });
   write("src/a");

@@ -25,6 +25,23 @@ class MaxSize : public Sandbox {
   }
 };
 
+TEST_F(MaxSize, ABatchThatLostItsRecordsReportsTheOutputThatItFinds) {
+  const Words batch = {"batch",      "in",   "out",      "--format",   "gguf",
+                       "--max-size", "700K", "--report", "report.json"};
+  const auto outcome = [&] {
+    EXPECT_TRUE(succeeded(run(batch)));
+    Json model = Json::parse(read_file("report.json"))["models"][0];
+    model.erase("seconds");
+    return model;
+  };
+  outcome();
+  const Json recorded = outcome();
+  fs::remove_all("out/.tb-quant");
+  EXPECT_EQ(outcome(), recorded);
+  EXPECT_EQ(names_in("out/.tb-quant").size(), 1);
+  EXPECT_EQ(outcome(), recorded);
+}
+
 TEST_F(MaxSize, FillsEachSizeFromTheLeastPossibleAndLosesLessWithMore) {
   uint64_t least = 0;
   ASSERT_TRUE(RE2::PartialMatch(fit(1).err, R"(least possible is (\d+) bytes)", &least));

@@ -34,6 +34,13 @@ class Zoo : public Sandbox {
       .environment = {{"HF_HOME", "home"}, {"HF_HUB_CACHE", ""}, {"HUGGINGFACE_HUB_CACHE", ""}}};
 };
 
+TEST_F(Zoo, ARecipeThatFitsNoModelIsAnError) {
+  whole_llama().write("src/a");
+  EXPECT_TRUE(refused(run({"batch", "src", "out", "--dtype", "q4_k_m"}), {"--format gguf"}));
+  EXPECT_TRUE(refused(run({"batch", "src", "out", "--format", "tbm"}), {"cannot be made from"}));
+  EXPECT_FALSE(fs::exists("out"));
+}
+
 TEST_F(Zoo, AnIdMeansTheCachesMainSnapshotUnlessItIsAPath) {
   cache("tiny", "aaa", whole_llama(64, 64));
   const fs::path main = cache("tiny", "bbb");
@@ -68,7 +75,8 @@ TEST_F(Zoo, ExcludingSettlesAClashOfOutputs) {
   whole_llama().write("src/m");
   write_file("src/m/tokenizer.json", tiny_tokenizer().dump());
   ASSERT_TRUE(succeeded(run({"src/m", "src/m.gguf", "f16"})));
-  EXPECT_TRUE(refused(run({"batch", "src", "out", "--format", "gguf"}), {"also the output"}));
+  EXPECT_TRUE(
+      refused(run({"batch", "src", "out", "--format", "gguf"}), {"also the output", "--exclude"}));
   EXPECT_TRUE(succeeded(run({"batch", "src", "out", "--format", "gguf", "--exclude", "*.gguf"})));
   EXPECT_TRUE(
       refused(run({"batch", "src", "src", "--format", "gguf", "--exclude", "*.gguf", "--force"}),
