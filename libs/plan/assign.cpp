@@ -62,6 +62,11 @@ RuleUse assign_codecs(Plan& plan, const Policy& policy, const Recipe& recipe,
     Tensor& tensor = wish.planned->tensor;
     tensor.method = tensor.codec->method_for(*wish.settings.method);
   }
+  const auto searches = [](const Wish& wish) { return wish.settings.method != Method::MinMax; };
+  if (recipe.importance && !recipe.max_size && std::ranges::none_of(wishes, searches)) {
+    plan.notes["minmax rounds without regard to the importance matrix; use --method mse"] =
+        Severity::Warning;
+  }
   for (size_t index = 0; index < recipe.rules.all().size(); ++index) {
     const Rule& rule = recipe.rules.all()[index];
     if (!use.has_applied(index) || deciding.contains(&rule)) continue;

@@ -22,6 +22,7 @@ std::string verdict_json(const Verdict& verdict) {
       {"ok", verdict.problems.empty()},
       {"has_checksums", verdict.has_checksums},
       {"problems", verdict.problems},
+      {"warnings", verdict.warnings},
       {"overall", compared ? error_json(verdict.overall) : OrderedJson()}};
   OrderedJson& tensors = result["tensors"] = OrderedJson::array();
   for (const Verdict::Row& row : verdict.rows) {

@@ -257,6 +257,8 @@ TEST_F(Checkpoint, AnEditedFileNeedsForceButAMissingOneDoesNot) {
   EXPECT_TRUE(refused(convert("in", "out"), {"'tokenizer.json' in it has been edited", "--force"}));
   EXPECT_THAT(run({"verify", "out"}).err,
               HasSubstr("'tokenizer.json' is missing or has been edited"));
+  EXPECT_EQ(Json::parse(run({"verify", "out", "--json"}).out)["warnings"],
+            Json({"'tokenizer.json' is missing or has been edited"}));
   EXPECT_TRUE(succeeded(convert("in", "out", {"--force"})));
   EXPECT_EQ(fs::status("out").permissions(), fs::perms::owner_all);
   EXPECT_TRUE(

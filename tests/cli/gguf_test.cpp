@@ -124,6 +124,9 @@ TEST_F(Gguf, ImportanceServesEachExpertInEitherForm) {
     EXPECT_TRUE(succeeded(run({"verify", "out.gguf", "--model", "in.gguf"})));
   }
   EXPECT_THAT(read_file("out.gguf"), AllOf(HasSubstr("imatrix_xxh3"), Not(HasSubstr("private"))));
+  EXPECT_THAT(
+      run({"in.gguf", "plain.gguf", "q4_0", "--method", "minmax", "--imatrix", "imatrix.dat"}).err,
+      HasSubstr("without regard to the importance"));
   EXPECT_THAT(run({"inspect", "out.gguf"}).out, HasSubstr("--imatrix imatrix.gguf"));
   EXPECT_TRUE(refused(run({"in.gguf", "out.gguf"}), {"importance", "--force"}));
   EXPECT_TRUE(
@@ -137,6 +140,7 @@ TEST_F(Gguf, AMendedTemplateIsNoticedAndKept) {
   result.keys["tokenizer.chat_template"] = gguf_text("mended");
   result.write("out.gguf");
   EXPECT_TRUE(refused(run({"verify", "out.gguf"}), {"metadata"}));
+  EXPECT_THAT(run({"dequantize", "out.gguf", "plain.gguf"}).err, HasSubstr("has changed"));
   EXPECT_TRUE(refused(run({"in.gguf", "out.gguf"}), {"edited", "--force"}));
 
   result = converted(gguf_llama(), {});

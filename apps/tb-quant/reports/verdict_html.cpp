@@ -114,7 +114,7 @@ class Page {
     }
     const double times = ratio(relative_error(verdict_.overall), relative_error(gaussian));
     const char* meaning = times > kStandsOut ? "That is high: outliers are costing precision."
-                                             : "That is as good as these types allow.";
+                                             : "That is usual for these types and this method.";
     if (is_calibrated()) meaning = "Calibration moves weights on purpose, so more is expected.";
     return fmt::format(
         "<p class=\"verdict\"><b>Passed.</b> The error is {:.2f} times the {:.4f} that Gaussian "
