@@ -21,8 +21,10 @@ def main() -> None:
     lines = [json.loads(line) for line in Path(job["tokens"]).read_text().splitlines()]
     for line in lines:
         line["attention_mask"] = [1] * len(line["input_ids"])
+    # Its faster precision on this CPU.
+    dtype = torch.bfloat16 if "bf16" in Path("/proc/cpuinfo").read_text() else torch.float32
     start = time.perf_counter()
-    model = transformers.AutoModelForCausalLM.from_pretrained(job["model"], dtype=torch.bfloat16)
+    model = transformers.AutoModelForCausalLM.from_pretrained(job["model"], dtype=dtype)
     oneshot(
         model=model,
         dataset=datasets.Dataset.from_list(lines),
