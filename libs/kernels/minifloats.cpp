@@ -114,7 +114,8 @@ HWY_FLATTEN void scale_small(Bytes codes, size_t group, const float* scales, Min
 }
 
 HWY_FLATTEN void measure_small(std::span<const float> weights, size_t group, const float* scales,
-                               const float* units, Minifloat type, uint32_t* errors) {
+                               const float* units, Minifloat type, uint32_t* errors,
+                               const float* importance) {
   const float resolution = 2048 / type.largest;
   const float most = 0x1p30F / static_cast<float>(group);
   std::fill_n(errors, (weights.size() + group - 1) / group, 0);
@@ -128,7 +129,9 @@ HWY_FLATTEN void measure_small(std::span<const float> weights, size_t group, con
       const auto size = at_most(exact, hn::Set(d, type.largest));
       const auto spacer = hn::BitCast(d, spacer_bits(d, size, type));
       const auto error = hn::Mul(hn::Sub(exact, hn::Sub(hn::Add(size, spacer), spacer)), in_units);
-      sums = hn::Add(sums, hn::NearestInt(at_most(hn::Mul(error, error), hn::Set(d, most))));
+      auto square = hn::Mul(error, error);
+      if (importance != nullptr) square = hn::Mul(square, hn::LoadU(d, importance + at));
+      sums = hn::Add(sums, hn::NearestInt(at_most(square, hn::Set(d, most))));
     }
     errors[index] += static_cast<uint32_t>(hn::GetLane(hn::SumOfLanes(di, sums)));
   });
@@ -161,8 +164,9 @@ void scale_minifloats(Bytes codes, size_t group, const float* scales, Minifloat 
 }
 
 void measure_minifloats(std::span<const float> weights, size_t group, const float* scales,
-                        const float* units, Minifloat type, uint32_t* errors) {
-  HWY_DYNAMIC_DISPATCH(measure_small)(weights, group, scales, units, type, errors);
+                        const float* units, Minifloat type, uint32_t* errors,
+                        const float* importance) {
+  HWY_DYNAMIC_DISPATCH(measure_small)(weights, group, scales, units, type, errors, importance);
 }
 
 }  // namespace tbq

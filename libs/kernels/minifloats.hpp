@@ -29,7 +29,9 @@ void scale_minifloats(Bytes codes, size_t group, const float* scales, Minifloat 
 
 // The squared error that each group would have, in a small part of its `unit`. The sums are of
 // integers, and so the same at every vector width. Groups have at most 65,536 weights.
+// `importance` is null, or has a factor of about 1 for each weight.
 void measure_minifloats(std::span<const float> weights, size_t group, const float* scales,
-                        const float* units, Minifloat type, uint32_t* errors);
+                        const float* units, Minifloat type, uint32_t* errors,
+                        const float* importance = nullptr);
 
 }  // namespace tbq

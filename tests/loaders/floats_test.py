@@ -77,6 +77,35 @@ def test_fused_layers_share_a_global_scale_across_shards(tmp_path):
         assert shared == pytest.approx(448 * 6 / peak, rel=0.01)
 
 
+def test_nvfp4_spares_the_columns_of_small_weights(tmp_path):
+    build("llama", tmp_path / "in", torch.bfloat16, intermediate_size=1152)
+    weights = tensors(tmp_path / "in")
+    name = "model.layers.0.mlp.down_proj.weight"
+    weights[name][:, ::2] /= 2
+    # The same groups, but every other row has its small weights in the other columns.
+    mixed = weights[name].clone()
+    swap = torch.arange(1152) ^ 1
+    mixed[::2] = mixed[::2, swap]
+    other = name.replace(".0.", ".1.")
+    save_file(weights | {other: mixed}, tmp_path / "in/model.safetensors", {"format": "pt"})
+    convert_and_decode(tmp_path, "nvfp4")
+    decoded = tensors(tmp_path / "decoded")
+    decoded[other][::2] = decoded[other][::2, swap]
+    spared, even = ((decoded[key] - weights[name])[:, ::2].square().sum() for key in (name, other))
+    assert spared < 0.9 * even
+
+
+@pytest.mark.parametrize(
+    ("main", "ruled", "method"), [("fp8", "int4", "mse"), ("int4", "mxfp4", "minmax")]
+)
+def test_a_rule_takes_the_default_method_of_its_own_type(main, ruled, method, tmp_path):
+    build("llama", tmp_path / "in", torch.bfloat16)
+    for output, rule in {"open": ruled, "spelled": f"{ruled},{method}"}.items():
+        tb_quant(tmp_path / "in", tmp_path / output, main, "--rule", f"down={rule}", check=True)
+    left, right = (tmp_path / output / "model.safetensors" for output in ("open", "spelled"))
+    assert left.read_bytes() == right.read_bytes()
+
+
 def test_ragged_blocks_leave_the_activations_alone(tmp_path):
     build("llama", tmp_path / "in", hidden_size=192, intermediate_size=700)
     assert_loads_as_decoded(AUTO, tmp_path, "fp8-block", "--method", "mse")

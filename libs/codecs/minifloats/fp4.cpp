@@ -1,6 +1,9 @@
 // E2M1. MXFP4 scales 32 by a power of two; NVFP4 scales 16 by an E4M3 over one for the tensor.
 #include <algorithm>
+#include <map>
+#include <mutex>
 
+#include "codecs/column_sizes.hpp"
 #include "codecs/minifloats/minifloat_codec.hpp"
 #include "codecs/minifloats/minifloats.hpp"
 
@@ -81,7 +84,8 @@ class Nvfp4 final : public MinifloatCodec {
   float global_;
 };
 
-// Finds the peak of all the tensors that share it.
+// Finds the peak of all the tensors that share it. They share their inputs too, and so the
+// importance of their columns.
 class GlobalScale final : public Survey {
  public:
   GlobalScale(FloatType model_type, Method method) : type_(model_type), method_(method) {}
@@ -91,7 +95,12 @@ class GlobalScale final : public Survey {
   std::function<void()> measure(unsigned /*pass*/, const PlainChunk& chunk) override {
     const Range range = range_of(chunk.weights);
     if (!range.within(Nvfp4(type_, 1).largest_weight())) return nullptr;
-    return [this, range] { peak_ = std::max(peak_, range.peak()); };
+    std::optional<ColumnSizes::Finding> finding;
+    if (method_ != Method::MinMax) finding.emplace(chunk, range.peak());
+    return [this, range, finding = std::move(finding)] {
+      peak_ = std::max(peak_, range.peak());
+      if (finding) sizes_[finding->squares.size()].add(*finding);
+    };
   }
 
   std::string header() const override {
@@ -101,8 +110,13 @@ class GlobalScale final : public Survey {
   }
 
   void encode(const PlainChunk& chunk, PerPart<MutableBytes> out, Scratch& scratch) const override {
+    std::call_once(is_weighed_, [this] {
+      for (const auto& [columns, sizes] : sizes_) importance_[columns] = sizes.importance();
+    });
+    PlainChunk weighed = chunk;
+    if (method_ != Method::MinMax) weighed.importance = importance_.at(chunk.tensor.columns);
     // The pass has seen these weights. If they have changed since, the file's stamp will tell.
-    static_cast<void>(Nvfp4(type_, global_scale()).encode(chunk, method_, out, scratch));
+    static_cast<void>(Nvfp4(type_, global_scale()).encode(weighed, method_, out, scratch));
   }
 
  private:
@@ -117,6 +131,10 @@ class GlobalScale final : public Survey {
   FloatType type_;
   Method method_;
   float peak_ = 0;
+  // By the number of columns, which nothing forces the tensors to agree on.
+  std::map<uint64_t, ColumnSizes> sizes_;
+  mutable std::map<uint64_t, std::vector<float>> importance_;
+  mutable std::once_flag is_weighed_;
 };
 
 std::unique_ptr<Survey> Nvfp4::survey(Dimensions /*tensor*/, Method method) const {

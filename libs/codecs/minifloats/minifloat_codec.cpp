@@ -36,10 +36,17 @@ bool MinifloatCodec::encode(const PlainChunk& chunk, Method method, PerPart<Muta
   if (trials(method) > 1) {
     std::vector<uint32_t> least(groups), errors(groups);
     std::ranges::copy(best, first.begin());
-    measure_minifloats(chunk.weights, group, first.data(), first.data(), type_, least.data());
+    const auto measure = [&](Weights scales, std::span<uint32_t> sums) {
+      const size_t run = chunk.importance.empty() ? chunk.weights.size() : chunk.tensor.columns;
+      for (size_t at = 0; at < chunk.weights.size(); at += run) {
+        measure_minifloats(chunk.weights.subspan(at, run), group, &scales[at / group],
+                           &first[at / group], type_, &sums[at / group], chunk.importance.data());
+      }
+    };
+    measure(first, least);
     for (unsigned trial = 1; trial < trials_; ++trial) {
       propose(peaks, trial, tried);
-      measure_minifloats(chunk.weights, group, tried.data(), first.data(), type_, errors.data());
+      measure(tried, errors);
       for (size_t index = 0; index < groups; ++index) {
         const float scale = tried[index], old = best[index];
         best[index] = errors[index] < least[index] ? scale : old;
