@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::array<int8_t, 16> kLevels = {-127, -104, -83, -65, -49, -35, -22, -10,
                                             1,    13,   25,  38,  53,  69,  89,  113};
-constexpr Trial kTrials[] = {{-128}, {114}, {-108}, {-122}, {-136}, {124}, {108}, {90}, {-86}};
+constexpr Trial kIq4Trials[] = {{-128}, {114}, {-108}, {-122}, {-136}, {124}, {108}, {90}, {-86}};
 
 using Iq4Xs = SplitMultiples<8, Field{4, 4, 1}, Field{2, 2, 1}>;
 
@@ -18,7 +18,7 @@ CodecPtr iq4_nl() {
   return std::make_shared<BlockCodec>(BlockType{.name = "iq4_nl",
                                                 .codes = {32, 18, {2, 4, 16}},
                                                 .groups = {32, 1, {.table = &kLevels}},
-                                                .search = {kTrials}});
+                                                .search = {kIq4Trials}});
 }
 
 CodecPtr iq4_xs() {
@@ -26,7 +26,8 @@ CodecPtr iq4_xs() {
       .name = "iq4_xs",
       .codes = {256, 136, {8, 4, 16}},
       .groups = {32, 8, {.table = &kLevels}},
-      .search = {.trials = kTrials, .least_multiple = -32, .most_multiple = 31, .widest = {-103}}});
+      .search = {
+          .trials = kIq4Trials, .least_multiple = -32, .most_multiple = 31, .widest = {-103}}});
 }
 
 }  // namespace tbq::blocks
