@@ -143,7 +143,7 @@ std::string summary_text(std::span<const Outcome> outcomes, const Arguments& arg
             '\n';
   }
   if (std::ranges::any_of(outcomes, &Outcome::could_be_calibrated)) {
-    text += "  --method calibrated takes far longer, and loses about half as much or less\n";
+    text += "  --method calibrated takes far longer, and loses less\n";
   }
   return text;
 }
