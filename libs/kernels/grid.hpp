@@ -60,9 +60,10 @@ inline float smallest_positive_scale(const IntegerType& integers) {
   if (integers.positive_scales) scale = storable_scale(scale, steps, integers);
   if (!integers.asymmetric) return {scale, middle};
   if (scale == 0) return {0, 0};
+  // In this order NaN gives `steps`. Its group is refused later, but no integer can hold it.
+  const double zero = std::min(steps, range.below / scale);
   // NOLINTNEXTLINE(bugprone-incorrect-roundings): exact, for a positive float added in double.
-  const auto zero = static_cast<int>(static_cast<double>(range.below / scale) + 0.5);
-  return {scale, std::min(static_cast<float>(zero), steps)};
+  return {scale, static_cast<float>(static_cast<int>(zero + 0.5))};
 }
 
 }  // namespace tbq

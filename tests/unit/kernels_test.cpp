@@ -73,6 +73,12 @@ TEST(Kernels, WideGroupStepsEqualTheFormula) {
   });
 }
 
+TEST(Kernels, ABadRangeStillGivesAZeroPointThatIsACode) {
+  for (const float bad : {NAN, INFINITY}) {
+    EXPECT_EQ(tbq::minmax_grid({bad, 1}, {.bits = 4, .asymmetric = true}).zero, 15);
+  }
+}
+
 TEST(Kernels, ABadWeightIsFoundWhereverItLies) {
   on_every_target([](int64_t) {
     for (const float bad : {NAN, -NAN, INFINITY, -INFINITY, 1.1e38F, -1.1e38F}) {
