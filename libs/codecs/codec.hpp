@@ -86,7 +86,7 @@ struct Maker {
 };
 
 // Encodes a tensor whose scales depend on more than a chunk, after passes over all of it, and over
-// any others that share a scale with it.
+// any others that share a scale with it. Each of those may have another method.
 class Survey {
  public:
   virtual ~Survey() = default;
@@ -94,8 +94,9 @@ class Survey {
   virtual unsigned passes() const = 0;
   // Runs on any thread, and returns the step that takes its findings in. Those steps must run in
   // the chunks' order, and all before the next pass. None is returned for a bad weight.
-  virtual std::function<void()> measure(unsigned pass, const PlainChunk& chunk) = 0;
-  virtual void encode(const PlainChunk& chunk, PerPart<MutableBytes> out, Scratch&) const = 0;
+  virtual std::function<void()> measure(unsigned pass, const PlainChunk& chunk, Method) = 0;
+  virtual void encode(const PlainChunk& chunk, Method, PerPart<MutableBytes> out,
+                      Scratch&) const = 0;
   // The tensor's header, if that depends on the passes.
   virtual std::string header() const { return ""; }
 };

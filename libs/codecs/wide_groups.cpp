@@ -21,11 +21,13 @@ class WideGroups final : public Survey {
 
   unsigned passes() const override { return method_ == Method::Mse ? 2 : 1; }
 
-  std::function<void()> measure(unsigned pass, const PlainChunk& chunk) override {
+  std::function<void()> measure(unsigned pass, const PlainChunk& chunk,
+                                Method /*method*/) override {
     return pass == 0 ? measure_ranges(chunk) : measure_residuals(chunk);
   }
 
-  void encode(const PlainChunk& chunk, PerPart<MutableBytes> out, Scratch& scratch) const override {
+  void encode(const PlainChunk& chunk, Method /*method*/, PerPart<MutableBytes> out,
+              Scratch& scratch) const override {
     const MutableBytes codes = scratch.codes.take(chunk.weights.size());
     const Stretch stretch = {chunk.first, codes.size()};
     for_each_group(size_, stretch, [&](uint64_t group, size_t at, size_t count) {

@@ -142,7 +142,8 @@ class QuantizeJob final : public JobWith<Encoded> {
     const PlannedTensor& planned = tensors_[step.tensor];
     step.for_each_chunk(planned.tensor, [&](const Chunk& chunk) {
       const PlainChunk plain = read(planned, chunk, task);
-      auto finding = survey_of(step.tensor)->measure(*step.survey_pass, plain);
+      auto finding =
+          survey_of(step.tensor)->measure(*step.survey_pass, plain, method_of(planned.tensor));
       if (!finding) fail_weight(planned, plain);
       task.result.findings.push_back(std::move(finding));
     });
@@ -163,7 +164,7 @@ class QuantizeJob final : public JobWith<Encoded> {
       if (tensor.method == Method::Calibrated) {
         spool_->read(step.tensor, chunk, out);
       } else if (const PlainChunk plain = read(planned, chunk, task); surveyed != nullptr) {
-        surveyed->encode(plain, out, task.workspace.codec);
+        surveyed->encode(plain, method_of(tensor), out, task.workspace.codec);
       } else if (!tensor.codec->encode(plain, method_of(tensor), out, task.workspace.codec)) {
         fail_weight(planned, plain);
       }

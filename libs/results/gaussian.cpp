@@ -25,11 +25,11 @@ double measure(const Codec& codec, Dimensions whole, Method method, float spread
   // A survey that yields a header would make a tensor that this codec does not decode.
   if (const auto survey = codec.survey(sample, method); survey && survey->header().empty()) {
     for (unsigned pass = 0; pass < survey->passes(); ++pass) {
-      const std::function<void()> take_in = survey->measure(pass, chunk);
+      const std::function<void()> take_in = survey->measure(pass, chunk, method);
       if (!take_in) return 0;
       take_in();
     }
-    survey->encode(chunk, parts, scratch);
+    survey->encode(chunk, method, parts, scratch);
   } else if (!codec.encode(chunk, method, parts, scratch)) {
     return 0;
   }

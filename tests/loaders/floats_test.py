@@ -77,6 +77,18 @@ def test_fused_layers_share_a_global_scale_across_shards(tmp_path):
         assert shared == pytest.approx(448 * 6 / peak, rel=0.01)
 
 
+@pytest.mark.parametrize("plain", ["gate", "up"])
+def test_fused_layers_keep_their_own_methods(plain, tmp_path):
+    build("llama", tmp_path / "in", torch.bfloat16)
+    tb_quant(tmp_path / "in", tmp_path / "minmax", "nvfp4", "--method", "minmax", check=True)
+    rule = f"{plain}_proj=nvfp4,minmax"
+    tb_quant(tmp_path / "in", tmp_path / "mixed", "nvfp4", "--rule", rule, check=True)
+    minmax, mixed = tensors(tmp_path / "minmax"), tensors(tmp_path / "mixed")
+    for part in ("gate", "up"):
+        name = f"model.layers.0.mlp.{part}_proj.weight_packed"
+        assert mixed[name].equal(minmax[name]) == (part == plain)
+
+
 def test_nvfp4_spares_the_columns_of_small_weights(tmp_path):
     build("llama", tmp_path / "in", torch.bfloat16, intermediate_size=1152)
     weights = tensors(tmp_path / "in")

@@ -88,15 +88,16 @@ class Nvfp4 final : public MinifloatCodec {
 // importance of their columns.
 class GlobalScale final : public Survey {
  public:
-  GlobalScale(FloatType model_type, Method method) : type_(model_type), method_(method) {}
+  explicit GlobalScale(FloatType model_type) : type_(model_type) {}
 
   unsigned passes() const override { return 1; }
 
-  std::function<void()> measure(unsigned /*pass*/, const PlainChunk& chunk) override {
+  std::function<void()> measure(unsigned /*pass*/, const PlainChunk& chunk,
+                                Method method) override {
     const Range range = range_of(chunk.weights);
     if (!range.within(Nvfp4(type_, 1).largest_weight())) return nullptr;
     std::optional<ColumnSizes::Finding> finding;
-    if (method_ != Method::MinMax) finding.emplace(chunk, range.peak());
+    if (method != Method::MinMax) finding.emplace(chunk, range.peak());
     return [this, range, finding = std::move(finding)] {
       peak_ = std::max(peak_, range.peak());
       if (finding) sizes_[finding->squares.size()].add(*finding);
@@ -109,14 +110,15 @@ class GlobalScale final : public Survey {
     return bytes;
   }
 
-  void encode(const PlainChunk& chunk, PerPart<MutableBytes> out, Scratch& scratch) const override {
+  void encode(const PlainChunk& chunk, Method method, PerPart<MutableBytes> out,
+              Scratch& scratch) const override {
     std::call_once(is_weighed_, [this] {
       for (const auto& [columns, sizes] : sizes_) importance_[columns] = sizes.importance();
     });
     PlainChunk weighed = chunk;
-    if (method_ != Method::MinMax) weighed.importance = importance_.at(chunk.tensor.columns);
+    if (method != Method::MinMax) weighed.importance = importance_.at(chunk.tensor.columns);
     // The pass has seen these weights. If they have changed since, the file's stamp will tell.
-    static_cast<void>(Nvfp4(type_, global_scale()).encode(weighed, method_, out, scratch));
+    static_cast<void>(Nvfp4(type_, global_scale()).encode(weighed, method, out, scratch));
   }
 
  private:
@@ -129,7 +131,6 @@ class GlobalScale final : public Survey {
   }
 
   FloatType type_;
-  Method method_;
   float peak_ = 0;
   // By the number of columns, which nothing forces the tensors to agree on.
   std::map<uint64_t, ColumnSizes> sizes_;
@@ -137,8 +138,8 @@ class GlobalScale final : public Survey {
   mutable std::once_flag is_weighed_;
 };
 
-std::unique_ptr<Survey> Nvfp4::survey(Dimensions /*tensor*/, Method method) const {
-  return std::make_unique<GlobalScale>(encoding().float_type, method);
+std::unique_ptr<Survey> Nvfp4::survey(Dimensions /*tensor*/, Method /*method*/) const {
+  return std::make_unique<GlobalScale>(encoding().float_type);
 }
 
 }  // namespace

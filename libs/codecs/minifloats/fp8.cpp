@@ -46,17 +46,18 @@ class BlockSurvey final : public Survey {
   BlockSurvey(const MinifloatCodec& codec, Dimensions tensor, Method method)
       : codec_(codec),
         tensor_(tensor),
-        method_(method),
         trials_(codec.trials(method)),
         across_(ceil_div(tensor.columns, kBlockSide)) {}
 
   unsigned passes() const override { return trials_ > 1 ? 2 : 1; }
 
-  std::function<void()> measure(unsigned pass, const PlainChunk& chunk) override {
+  std::function<void()> measure(unsigned pass, const PlainChunk& chunk,
+                                Method /*method*/) override {
     return pass == 0 ? measure_peaks(chunk) : measure_errors(chunk);
   }
 
-  void encode(const PlainChunk& chunk, PerPart<MutableBytes> out, Scratch& scratch) const override {
+  void encode(const PlainChunk& chunk, Method method, PerPart<MutableBytes> out,
+              Scratch& scratch) const override {
     const std::span<float> scales = scratch.floats.take(across_);
     for (size_t index = 0, block = first_block(chunk); index < across_; ++index, ++block) {
       unsigned best = 0;
@@ -66,7 +67,7 @@ class BlockSurvey final : public Survey {
       codec_.propose({&peaks_[block], 1}, best, scales.subspan(index, 1));
     }
     if (!out[kScales].empty()) codec_.store_scales(scales, out[kScales].data());
-    codec_.store_codes(chunk, scales, method_, out[kValues], scratch);
+    codec_.store_codes(chunk, scales, method, out[kValues], scratch);
   }
 
  private:
@@ -113,7 +114,6 @@ class BlockSurvey final : public Survey {
 
   const MinifloatCodec& codec_;
   Dimensions tensor_;
-  Method method_;
   unsigned trials_;
   size_t across_;
   std::vector<float> peaks_;
