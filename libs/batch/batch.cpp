@@ -18,7 +18,7 @@ void require_recipe_applies(const ConversionOptions& options, std::span<const Re
   std::exception_ptr mismatch;
   for (const Request& request : requests) {
     if (request.refusal) continue;
-    const Format& format = options.format != nullptr ? *options.format : *request.format;
+    const Format& format = *options.format_for(request.format);
     try {
       require_convertible(*request.format, format, source);
       return require_applicable(*options.recipe, format, source);

@@ -114,7 +114,7 @@ class Records::Record final : public History {
   }
 
   void make_durable() override {
-    if (records_.options_.sync == Sync::No || old_["synced"] == true) return;
+    if (records_.options_.sync == Sync::No || old_["synced"] != false) return;
     std::set<fs::path> folders;
     for (const Json& file : old_["files"]) {
       fs::path path = path_within(request_.output, file["name"].get<std::string>());
@@ -145,14 +145,10 @@ class Records::Record final : public History {
     }
   }
 
-  void record(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps) override {
-    save([&] { return describe(plan, totals, stamps); });
-  }
-
-  void adopt(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps) override {
-    old_ = describe(plan, totals, stamps);
-    old_["synced"] = false;
-    records_.options_.sync == Sync::Yes ? make_durable() : save([&] { return old_; });
+  void record(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps,
+              Sync synced) override {
+    old_ = Json::object();  // It no longer holds, even if no new one can be made.
+    save([&] { return old_ = describe(plan, totals, stamps, synced); });
   }
 
  private:
@@ -170,12 +166,13 @@ class Records::Record final : public History {
     }
   }
 
-  Json describe(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps) const {
+  Json describe(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps,
+                Sync synced) const {
     Json record = {{"model", printable(request_.name)},
                    {"source", source_},
                    {"source_path", source_path_},
                    {"recipe", recipe_},
-                   {"synced", records_.options_.sync == Sync::Yes},
+                   {"synced", synced == Sync::Yes},
                    {"host", records_.host_},
                    {"boot", records_.boot_},
                    {"totals", totals}};
@@ -207,11 +204,9 @@ Records::Records(const fs::path& output_folder, const ConversionOptions& options
       host_(fingerprint(first_line("/proc/sys/kernel/hostname"))),
       boot_(fingerprint(first_line("/proc/sys/kernel/random/boot_id"))) {
   for (const Format* format : formats()) {
-    Json recipe = recipe_json(options.recipe->text(
-        (options.format != nullptr ? options.format : format)->traits().defaults));
-    if (options.format != nullptr && options.format != format) {
-      recipe["format"] = options.format->name();
-    }
+    const Format& output = *options.format_for(format);
+    Json recipe = recipe_json(options.recipe->text(output.traits().defaults));
+    if (&output != format) recipe["format"] = output.name();
     recipe.erase("imatrix");  // Its hash stays.
     recipes_[format] = fingerprint(kOutputsAsOf + recipe.dump());
   }

@@ -56,6 +56,8 @@ InputSquares measure_input_squares(const Decoder& decoder, const WeightReader& w
       squares[half.output().where.tensor] = squares_of(network.run(half, attention, residual));
       meter.add(work_of_input_squares(decoder, count) / static_cast<double>(network.halves()));
     }
+    network.normalize(residual, network.final_gains(), inputs);
+    squares[decoder.head.tensor] = squares_of(inputs);
   });
   return squares;
 }

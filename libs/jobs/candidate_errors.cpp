@@ -11,9 +11,9 @@ constexpr uint64_t kSampledShare = 32;
 constexpr uint64_t kFewestSampled = 16384;
 constexpr uint64_t kMostSampled = 262144;
 // Limits on importance, as multiples of the usual. A few tokens can make a column outweigh all the
-// rest, which would hide what the other tokens lose.
-constexpr float kMostImportance = 100;
-constexpr float kMostPeak = 10000;
+// rest. Its error must count, but in the tensor's size it would hide what the other tokens lose.
+constexpr float kMostInErrors = 10000;
+constexpr float kMostInSize = 100;
 // The squared error of rounding to 8 bits, over the square of the block's peak.
 constexpr float kInputNoise = 1.0F / (12 * 127 * 127);
 
@@ -52,16 +52,16 @@ std::vector<double> candidate_errors(const Sources& sources, const PlannedTensor
                                      Weights importance) {
   const Tensor& tensor = planned.tensor;
   const uint64_t columns = tensor.columns;
-  const std::vector<float> costs = tempered(importance, kMostImportance);
-  const std::vector<float> peaks = tempered(importance, kMostPeak);
+  const std::vector<float> costs = tempered(importance, kMostInErrors);
+  const std::vector<float> sizes = tempered(importance, kMostInSize);
   struct Noise {
     std::vector<float> of_inputs;
     double in_results = 0;
   };
   std::map<uint64_t, Noise> noises;
   for (const Candidate& candidate : planned.candidates) {
-    if (peaks.empty() || noises.contains(candidate.input_block)) continue;
-    noises[candidate.input_block] = {input_noise(peaks, candidate.input_block)};
+    if (costs.empty() || noises.contains(candidate.input_block)) continue;
+    noises[candidate.input_block] = {input_noise(costs, candidate.input_block)};
   }
 
   const uint64_t wanted = std::clamp(tensor.count / kSampledShare, kFewestSampled, kMostSampled);
@@ -82,7 +82,7 @@ std::vector<double> candidate_errors(const Sources& sources, const PlannedTensor
     const size_t matrix_start = row * (costs.size() / columns) / tensor.rows() * columns;
     const float* const cost = costs.empty() ? nullptr : &costs[matrix_start];
     decoded.assign(stretch.count, 0);
-    squares += distance(weights, decoded, cost);
+    squares += distance(weights, decoded, sizes.empty() ? nullptr : &sizes[matrix_start]);
     for (auto& [block, noise] : noises) {
       noise.in_results += distance(weights, decoded, &noise.of_inputs[matrix_start]);
     }

@@ -3,14 +3,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <ranges>
-
 #include "base/cancel.hpp"
 #include "base/text.hpp"
 #include "codecs/plain.hpp"
 #include "engine/parallel.hpp"
 #include "formats/record.hpp"
 #include "formats/signature.hpp"
+#include "jobs/borrowed_importance.hpp"
 #include "jobs/fill.hpp"
 #include "jobs/verify.hpp"
 #include "output/source_hash.hpp"
@@ -51,15 +50,18 @@ std::unique_ptr<Job> Conversion::run(const std::function<void()>& announce,
     return nullptr;
   }
   lay_out();
-  std::optional<SizeFit> fit;
   if (options_.recipe && options_.recipe->max_size) {
-    fit.emplace(*source_, plan_, *options_.recipe->max_size, [this] { lay_out(); });
+    fit_.emplace(*source_, plan_, *options_.recipe->max_size, [this] { lay_out(); });
   }
   if (adopt_old_output()) return nullptr;
   claim_target();
   announce();
   Meter meter(cost_.work, report);
-  if (fit) fit_size(*fit, meter);
+  if (plan_.loan && (fit_ || !options_.dry_run)) {
+    borrowed_ = borrowed_importance(*source_, plan_, *plan_.loan);
+    plan_.tensors[plan_.loan->borrower].importance = borrowed_;
+  }
+  if (fit_) fit_size(meter);
   if (options_.dry_run) return nullptr;
   std::unique_ptr<Job> job = fill(meter);
   job->finish = [this] { publish(); };
@@ -160,13 +162,10 @@ bool Conversion::adopt_old_output() {
   } catch (const Error&) {
     return false;
   }
-  if (options_.recipe->max_size) {
-    for (auto [planned, found] : std::views::zip(plan_.tensors, old->tensors)) {
-      planned.tensor.store_with(found.codec);
-    }
-    lay_out();
-  }
-  if (!options_.dry_run) history_->adopt(plan_, plan_.totals(*source_), stamps);
+  if (fit_) fit_->follow(*old);
+  if (options_.dry_run) return true;
+  history_->record(plan_, plan_.totals(*source_), stamps, Sync::No);
+  history_->make_durable();
   return true;
 }
 
@@ -201,11 +200,11 @@ void Conversion::claim_target() {
   if (!options_.is_batch()) require_fitting_name(request_.output, target_, *format_);
 }
 
-void Conversion::fit_size(SizeFit& fit, Meter& meter) {
+void Conversion::fit_size(Meter& meter) {
   const Limits& limits = options_.limits;
   with_threads(
       calibration_ ? cost_.threads_within(limits, *source_) : resources_for(limits).threads,
-      [&] { fit.run(calibration_ ? calibration_->measure_inputs(meter) : InputSquares()); });
+      [&] { fit_->run(calibration_ ? calibration_->measure_inputs(meter) : InputSquares()); });
 }
 
 std::unique_ptr<Job> Conversion::fill(Meter& meter) {
@@ -238,7 +237,7 @@ void Conversion::publish() {
   guard_->check_again();
   throw_if_cancelled();
   const std::vector<Stamp> stamps = writer_->commit();
-  if (options_.is_batch()) history_->record(plan_, plan_.totals(*source_), stamps);
+  if (options_.is_batch()) history_->record(plan_, plan_.totals(*source_), stamps, options_.sync);
 }
 
 }  // namespace tbq

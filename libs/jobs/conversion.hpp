@@ -21,9 +21,8 @@ class History {
   // Syncs that output, if this run promises so and the last did not.
   virtual void make_durable() = 0;
   virtual Claim claim_on(const std::string& file_name) const = 0;
-  virtual void record(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps) = 0;
-  // The same for an output that was found in place, and may never have been synced.
-  virtual void adopt(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps) = 0;
+  virtual void record(const Plan& plan, const Totals& totals, std::span<const Stamp> stamps,
+                      Sync synced) = 0;
 };
 
 struct ConversionOptions {
@@ -40,6 +39,10 @@ struct ConversionOptions {
   std::function<std::unique_ptr<History>(const Request&)> history_of;
 
   bool is_batch() const { return history_of != nullptr; }
+  // In a batch, where an output's name asks for nothing.
+  const Format* format_for(const Format* source) const {
+    return format != nullptr ? format : source;
+  }
 };
 
 // Destroying a conversion undoes all that it has not published.
@@ -66,7 +69,7 @@ class Conversion {
   bool adopt_old_output();
   bool is_as_planned(const Model& old) const;
   void claim_target();
-  void fit_size(SizeFit& fit, Meter& meter);
+  void fit_size(Meter& meter);
   std::unique_ptr<Job> fill(Meter& meter);
   void calibrate(Meter& meter);
   void publish();
@@ -77,6 +80,8 @@ class Conversion {
   std::unique_ptr<Model> source_;
   const Format* format_ = nullptr;  // The output's.
   Plan plan_;
+  std::vector<float> borrowed_;  // The importance of the plan's loan.
+  std::optional<SizeFit> fit_;
   fs::path target_;
   std::optional<OverwriteGuard> guard_;
   std::optional<Sources> sources_;

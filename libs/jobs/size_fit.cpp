@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "base/text.hpp"
 #include "engine/parallel.hpp"
 #include "jobs/candidate_errors.hpp"
@@ -68,6 +70,13 @@ void SizeFit::run(const InputSquares& measured) {
     if (size() <= max_size_) break;
   }
   plan_.remarks.emplace_back("read a sample of the weights to choose these types");
+}
+
+void SizeFit::follow(const Model& earlier) {
+  for (auto [planned, found] : std::views::zip(plan_.tensors, earlier.tensors)) {
+    planned.tensor.store_with(found.codec);
+  }
+  lay_out_();
 }
 
 void SizeFit::take(std::span<const std::vector<Option>> options, uint64_t budget) {

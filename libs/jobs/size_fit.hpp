@@ -17,6 +17,8 @@ class SizeFit {
 
   // Reads a sample of each tensor's rows. Runs parallel loops.
   void run(const InputSquares& measured);
+  // Instead, takes the choice of an earlier output of the same plan.
+  void follow(const Model& earlier);
 
  private:
   uint64_t size() const { return plan_.totals(source_).output_bytes; }

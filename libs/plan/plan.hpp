@@ -23,7 +23,7 @@ struct PlannedTensor {
   View view;
   Action action = Action::Keep;
   std::string reason;
-  Weights importance;  // The recipe's, if it has some for this tensor.
+  Weights importance;  // The recipe's, if it has some for this tensor, or else a loan's.
 
   std::optional<size_t> tie;  // Tensors with the same one share a Survey. It is the last's index.
 
@@ -36,6 +36,15 @@ struct PlannedTensor {
   std::string header;        // The start of tensor.header; zeros fill the rest.
   uint64_t padding = 0;      // Zeros just before the header.
   uint64_t checksum_at = 0;  // Where its 16 hex digits go in the file's text.
+};
+
+// For a tensor without importance, whose inputs are nearly another's but for their norms' gains.
+// Each is an index into Plan::tensors.
+struct ImportanceLoan {
+  size_t borrower;
+  size_t borrowers_norm;
+  size_t lender;
+  size_t lenders_norm;
 };
 
 struct PlannedFile {
@@ -64,6 +73,7 @@ struct Plan {
   std::optional<RecipeText> recipe;
   std::string source_hash;             // See Model.
   std::vector<PlannedTensor> tensors;  // File by file.
+  std::optional<ImportanceLoan> loan;
   std::vector<PlannedFile> files;
   std::vector<std::string> left_out;  // What lies among the source's files and is not copied.
   uint64_t alignment = 1;             // Of the tensors' sizes in their files.

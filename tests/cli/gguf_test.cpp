@@ -30,6 +30,31 @@ class Gguf : public Sandbox {
     }
     return sum;
   }
+
+  // The last MLP's importance shows the residual through that MLP's norm. Returns the head's
+  // errors, on the inputs that it gets through its own norm, as a share of those without
+  // importance.
+  static double heads_share_of_error(GgufFile source, const std::string& head) {
+    Floats mlp_gains(256, 1), head_gains(256, 1), seen(256, 1), costs(256, 1);
+    for (size_t column = 0; column < 256; column += 32) {
+      seen[column] = costs[column] = 100;  // A large residual.
+      mlp_gains[column + 1] = 30;          // Large for the MLP alone.
+      seen[column + 1] = 900;
+      head_gains[column + 2] = -10;  // For the head alone.
+      costs[column + 2] = 100;
+    }
+    mlp_gains[3] = seen[3] = 0;
+    const Floats weights = noise(size_t{100} * 256, 3);
+    source[head] = gguf_tensor(head, {100, 256}, weights, "fp32");
+    source.tensors.push_back(gguf_tensor("blk.1.ffn_up.weight", {1, 2, 256}, noise(512, 4)));
+    source.tensors.push_back(gguf_tensor("blk.1.ffn_norm.weight", {256}, mlp_gains, "fp32"));
+    source.tensors.push_back(gguf_tensor("output_norm.weight", {256}, head_gains, "fp32"));
+    imatrix_gguf({{"blk.1.ffn_up.weight", seen}}, 256).write("im");
+    const auto error = [&](const Words& flags) {
+      return weighted_error(weights, converted(source, flags)[head].decoded(), costs);
+    };
+    return error({"q4_k", "--pure", "--imatrix", "im"}) / error({"q4_k", "--pure"});
+  }
 };
 
 TEST_F(Gguf, EveryTypeDecodesVerifiesAndDequantizes) {
@@ -103,6 +128,15 @@ TEST_F(Gguf, RowsThatDoNotFitTakeALargerType) {
   EXPECT_EQ(converted(gguf_llama(1, 96), {"--pure"})["output.weight"].type, "q5_0");
   EXPECT_EQ(converted(gguf_llama(1, 96), {"iq4_xs"})["blk.0.attn_q.weight"].type, "iq4_nl");
   EXPECT_EQ(converted(gguf_llama(1, 40), {"q4_0"})["blk.0.attn_q.weight"].type, "fp16");
+}
+
+TEST_F(Gguf, TheHeadBorrowsTheLastLayersImportance) {
+  GgufFile source = gguf_llama(2);
+  EXPECT_LT(heads_share_of_error(source, "output.weight"), 0.5);
+  source.tensors.pop_back();
+  EXPECT_LT(heads_share_of_error(source, "token_embd.weight"), 0.5);
+  source.tensors.push_back(gguf_tensor("output_norm.bias", {256}, Floats(256, 1), "fp32"));
+  EXPECT_EQ(heads_share_of_error(source, "token_embd.weight"), 1);
 }
 
 TEST_F(Gguf, ImportanceServesEachExpertInEitherForm) {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "base/text.hpp"
@@ -94,6 +95,41 @@ void read_older_form(const InputFile& file, Importance& importance) {
   }
 }
 
+// llama-imatrix leaves the head out. The last MLP sees nearly the same residual, which tells its
+// inputs unless the norms add a bias.
+std::optional<ImportanceLoan> loan_for_head(const Plan& plan) {
+  std::map<std::string_view, size_t> places;
+  uint64_t last = 0;
+  for (const auto& [index, planned] : std::views::enumerate(plan.tensors)) {
+    places[planned.tensor.name] = static_cast<size_t>(index);
+    if (planned.importance.empty()) continue;
+    last = std::max(last, layer_of(planned.tensor.name).value_or(0));
+  }
+  const auto first_of = [&](std::string_view name, std::string_view other) {
+    return places.contains(name) ? places.find(name) : places.find(other);
+  };
+  const std::string mlp = fmt::format("blk.{}.ffn_", last);
+  const auto head = first_of("output.weight", "token_embd.weight");
+  const auto heads_norm = places.find("output_norm.weight");
+  const auto lender = first_of(mlp + "gate_inp.weight", mlp + "up.weight");
+  const auto lenders_norm = places.find(mlp + "norm.weight");
+  if (places.contains("output_norm.bias") ||
+      std::ranges::contains(std::array{head, heads_norm, lender, lenders_norm}, places.end())) {
+    return std::nullopt;
+  }
+  const PlannedTensor& borrower = plan.tensors[head->second];
+  const uint64_t width = borrower.tensor.columns;
+  const auto is_norm = [&](size_t index) {
+    const Tensor& tensor = plan.tensors[index].tensor;
+    return tensor.count == width && tensor.codec->is_float();
+  };
+  if (!borrower.importance.empty() || plan.tensors[lender->second].importance.size() != width ||
+      !is_norm(heads_norm->second) || !is_norm(lenders_norm->second)) {
+    return std::nullopt;
+  }
+  return ImportanceLoan{head->second, heads_norm->second, lender->second, lenders_norm->second};
+}
+
 }  // namespace
 
 std::shared_ptr<const Importance> read_importance(const fs::path& path) {
@@ -134,6 +170,7 @@ void attach_importance(const Importance& importance, const fs::path& source, Pla
   for (const auto& [name, values] : importance.entries) {
     if (!met.contains(name)) fail_other("that has no tensor " + in_quotes(name));
   }
+  plan.loan = loan_for_head(plan);
   if (without == 0) return;
   plan
       .notes[fmt::format("the importance matrix has no entry for {} of the layers, which are "
