@@ -16,6 +16,8 @@ constexpr float kMostInErrors = 10000;
 constexpr float kMostInSize = 100;
 // The squared error of rounding to 8 bits, over the square of the block's peak.
 constexpr float kInputNoise = 1.0F / (12 * 127 * 127);
+// Only CPUs round so; GPUs and BLAS do not. The file has to serve both.
+constexpr float kShareOfLoaders = 0.5F;
 
 std::vector<float> tempered(Weights importance, float most) {
   std::vector<float> values(importance.begin(), importance.end());
@@ -32,7 +34,7 @@ std::vector<float> tempered(Weights importance, float most) {
 std::vector<float> input_noise(std::vector<float> squares, uint64_t block) {
   for (size_t first = 0; first < squares.size(); first += block) {
     const std::span<float> own = std::span(squares).subspan(first, block);
-    std::ranges::fill(own, kInputNoise * std::ranges::max(own));
+    std::ranges::fill(own, kShareOfLoaders * kInputNoise * std::ranges::max(own));
   }
   return squares;
 }
